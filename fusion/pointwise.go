@@ -1,0 +1,133 @@
+package fusion
+
+import "math"
+
+// pointwise gives each pointwise operation its reference meaning. The operands
+// have the length of out.
+func pointwise(n *Node, out array, args []array) {
+	from := n.Args[len(args)-1].Type
+	switch {
+	case n.Op == Broadcast:
+		copy(out, args[0])
+	case n.Op == Cast && n.Type == held(from):
+		copy(out, args[0])
+	case n.Op == Cast:
+		for i, v := range args[0] {
+			out[i] = held(n.Type).Convert(n.Type, n.Type.Convert(held(from), v))
+		}
+	case n.Op == Where:
+		for i, condition := range args[0] {
+			out[i] = args[2-condition][i]
+		}
+	case n.Op.IsComparison() && from.IsFloat():
+		zip(out, args, comparison[float64](n.Op))
+	case n.Op.IsComparison():
+		zip(out, args, comparison[int64](n.Op))
+	case len(args) == 2 && from.IsFloat():
+		zip(out, args, floatBinary(n.Op))
+	case len(args) == 2:
+		zip(out, args, intBinary(n.Op))
+	case from.IsFloat():
+		apply(out, args[0], n.Op.Function())
+	default:
+		apply(out, args[0], intUnary(n.Op))
+	}
+}
+
+func apply[T number](out, arg array, f func(T) T) {
+	results := out.as[T]()
+	for i, v := range arg.as[T]() {
+		results[i] = f(v)
+	}
+}
+
+func zip[T, R number](out array, args []array, f func(a, b T) R) {
+	results, left, right := out.as[R](), args[0].as[T](), args[1].as[T]()
+	for i := range results {
+		results[i] = f(left[i], right[i])
+	}
+}
+
+// Function is the meaning of a unary operation on floats, or nil.
+func (op Op) Function() func(float64) float64 {
+	switch op {
+	case Neg:
+		return func(x float64) float64 { return -x }
+	case Abs:
+		return math.Abs
+	case Exp:
+		return math.Exp
+	case Log:
+		return math.Log
+	case Sqrt:
+		return math.Sqrt
+	case Rsqrt:
+		return func(x float64) float64 { return 1 / math.Sqrt(x) }
+	case Tanh:
+		return math.Tanh
+	case Erf:
+		return math.Erf
+	case Round:
+		return math.RoundToEven
+	}
+	return nil
+}
+
+func intUnary(op Op) func(int64) int64 {
+	switch op {
+	case Neg:
+		return func(x int64) int64 { return -x }
+	case Abs:
+		return func(x int64) int64 { return max(x, -x) }
+	case Not:
+		return func(x int64) int64 { return x ^ 1 }
+	}
+	panic("fusion: no " + op.String() + " of an integer")
+}
+
+func floatBinary(op Op) func(a, b float64) float64 {
+	if op == Div {
+		return func(a, b float64) float64 { return a / b }
+	}
+	return arithmetic[float64](op)
+}
+
+func intBinary(op Op) func(a, b int64) int64 {
+	switch op {
+	case And:
+		return func(a, b int64) int64 { return a & b }
+	case Or:
+		return func(a, b int64) int64 { return a | b }
+	case Xor:
+		return func(a, b int64) int64 { return a ^ b }
+	case ShiftRight:
+		return func(a, b int64) int64 { return a >> b }
+	}
+	return arithmetic[int64](op)
+}
+
+// arithmetic relies on Go's min and max, which propagate NaN as PyTorch's do.
+func arithmetic[T number](op Op) func(a, b T) T {
+	switch op {
+	case Add:
+		return func(a, b T) T { return a + b }
+	case Sub:
+		return func(a, b T) T { return a - b }
+	case Mul:
+		return func(a, b T) T { return a * b }
+	case Maximum:
+		return func(a, b T) T { return max(a, b) }
+	case Minimum:
+		return func(a, b T) T { return min(a, b) }
+	}
+	panic("fusion: " + op.String() + " is not arithmetic")
+}
+
+func comparison[T number](op Op) func(a, b T) int64 {
+	return func(a, b T) int64 {
+		if op == Eq && a == b || op == Ne && a != b || op == Lt && a < b || op == Le && a <= b {
+			return 1
+		}
+		return 0
+	}
+}

@@ -1,0 +1,132 @@
+package script
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxSourceBytes = 1 << 20
+
+//go:embed ops.star
+var builtinText []byte
+
+const (
+	builtinFile   = "<built-in>"
+	builtinPrefix = "op_"
+)
+
+var builtinProgram = sync.OnceValues(func() (*starlark.Program, error) { return compile(builtinFile, builtinText) })
+
+// Builtins names the built-in ops.
+func Builtins() []string {
+	var names []string
+	for line := range bytes.Lines(builtinText) {
+		if rest, ok := strings.CutPrefix(string(line), "def "+builtinPrefix); ok {
+			name, _, _ := strings.Cut(rest, "(")
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// source is a compiled file and the function of it to call.
+type source struct {
+	op       string // as the user knows it
+	function string
+	program  *starlark.Program
+}
+
+func findSource(op, dir string) (source, error) {
+	path, function, inFile := strings.CutLast(op, ":")
+	if !inFile {
+		name := strings.ToLower(op)
+		if strings.HasSuffix(name, ".star") {
+			return source{}, fmt.Errorf("name the function too, as in %s:FUNCTION", op)
+		}
+		if !slices.Contains(Builtins(), name) {
+			return source{}, fmt.Errorf("unknown op %q; give FILE.star:FUNCTION or one of %s", op, strings.Join(Builtins(), ", "))
+		}
+		program, err := builtinProgram()
+		return source{name, builtinPrefix + name, program}, err
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	text, err := ReadText(path, maxSourceBytes)
+	if err != nil {
+		return source{}, err
+	}
+	program, err := compile(path, text)
+	return source{op, function, program}, err
+}
+
+// ReadText reads a text file of at most limit bytes, in UTF-8 or in the
+// encoding that its byte-order mark names.
+func ReadText(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, limit+1))
+	if int64(len(text)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
+	}
+	return text, err
+}
+
+func compile(path string, text []byte) (*starlark.Program, error) {
+	file, err := (&syntax.FileOptions{TopLevelControl: true, GlobalReassign: true}).Parse(path, text, 0)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range file.Stmts {
+		if load, ok := statement.(*syntax.LoadStmt); ok {
+			return nil, errors.New(load.Load.String() + ": load is not allowed: a fusion is one file")
+		}
+	}
+	syntax.Walk(file, guardComparison)
+	predeclared := new(tracer).predeclared()
+	return starlark.FileProgram(file, predeclared.Has)
+}
+
+// comparisonFunctions names the function to use in place of each operator.
+var comparisonFunctions = map[syntax.Token]string{
+	syntax.EQL: "eq", syntax.NEQ: "ne", syntax.LT: "lt", syntax.LE: "le", syntax.GT: "gt", syntax.GE: "ge",
+}
+
+// guardName cannot be written in a program, so no program can shadow it.
+func guardName(operator syntax.Token) string { return "operand of " + operator.String() }
+
+// guardComparison passes both sides of a comparison through a function that
+// refuses tensors. Starlark itself would answer `x == 3` with a silent False.
+func guardComparison(node syntax.Node) bool {
+	binary, ok := node.(*syntax.BinaryExpr)
+	if !ok || comparisonFunctions[binary.Op] == "" || isNone(binary.X) || isNone(binary.Y) {
+		return true
+	}
+	for _, side := range []*syntax.Expr{&binary.X, &binary.Y} {
+		guard := &syntax.Ident{NamePos: binary.OpPos, Name: guardName(binary.Op)}
+		*side = &syntax.CallExpr{Fn: guard, Lparen: binary.OpPos, Args: []syntax.Expr{*side}, Rparen: binary.OpPos}
+	}
+	return true
+}
+
+func isNone(e syntax.Expr) bool {
+	name, ok := e.(*syntax.Ident)
+	return ok && name.Name == "None"
+}
