@@ -1,0 +1,128 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"github.com/autotune-dev/autotune/fusion"
+)
+
+// buildTensors makes an op for each node, with a load for each input and a
+// store for each output. A value that several sweeps need is either held, and
+// so built once, or built again for each sweep.
+func buildTensors(s *Schedule) {
+	b := tensorBuilder{s, map[instance]*Tensor{}}
+	for i, sw := range s.sweeps {
+		var step []*Op
+		for _, out := range sw.outputs {
+			step = append(step, b.store(out, i))
+		}
+		if sw.reductions != nil {
+			step = append(step, b.reduce(sw.reductions, i))
+		}
+		s.steps = append(s.steps, step)
+	}
+}
+
+type instance struct {
+	node  *fusion.Node
+	sweep int
+}
+
+// everySweep stands for the sweep of a value that is built once.
+const everySweep = -1
+
+type tensorBuilder struct {
+	*Schedule
+	built map[instance]*Tensor
+}
+
+func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
+	key := instance{n, sweep}
+	if !b.swept(n) || b.Config.Persistent && (!b.Config.Project || n.Op == fusion.Input) {
+		key.sweep = everySweep
+	}
+	if t, ok := b.built[key]; ok {
+		return t
+	}
+	op, name, roots := &Op{Kind: Compute, Node: n}, n.Op.String(), n.Axes
+	if n.Op == fusion.Input {
+		op.Kind, name = Load, n.Name
+	}
+	for _, arg := range n.Args {
+		in := b.tensor(arg, sweep)
+		op.In, roots = append(op.In, in), roots|in.storedRoots(b.Reduced)
+	}
+	b.built[key] = b.newTensor(name, n.Type, roots)
+	b.add(op, b.built[key])
+	return b.built[key]
+}
+
+// storedRoots is the roots that the tensor's consumers see.
+func (t *Tensor) storedRoots(reduced fusion.Axes) fusion.Axes {
+	if t.Def.Kind == Reduce {
+		return t.Roots &^ reduced
+	}
+	return t.Roots
+}
+
+func (b tensorBuilder) store(out fusion.Output, sweep int) *Op {
+	value := out.Node
+	if value.Op == fusion.Cast {
+		value = value.Args[0] // the store casts, two halves at a time if it can
+	}
+	in := b.tensor(value, sweep)
+	op := &Op{Kind: Store, Output: out, In: []*Tensor{in}}
+	b.add(op, b.newTensor(out.Name, out.Type, in.storedRoots(b.Reduced)))
+	return op
+}
+
+// reduce makes one op of all a sweep's reductions, so that they share their
+// loops and barriers. Each covers every axis, even if its operand does not.
+func (b tensorBuilder) reduce(reductions []*fusion.Node, sweep int) *Op {
+	op := &Op{Kind: Reduce}
+	var states []*Tensor
+	state := func(name string, in *Tensor) *Tensor {
+		t := b.newTensor(name, in.Type, b.Problem.Shape.Axes())
+		for i, d := range t.Domain {
+			t.Domain[i].Reduce = d.Reduced
+		}
+		op.In, states = append(op.In, in), append(states, t)
+		return t
+	}
+	for _, n := range reductions {
+		op.Reducers = append(op.Reducers, n.Op)
+		operand := b.tensor(n.Args[0], sweep)
+		if n.Op.IsArg() {
+			state("best", operand)
+			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: fusion.I64, Axes: n.Over, Over: n.Over}, sweep)
+		}
+		b.built[instance{n, everySweep}] = state(n.Op.String(), operand)
+	}
+	b.add(op, states...)
+	return op
+}
+
+// newTensor makes an unscheduled tensor, with a name like the one given.
+func (s *Schedule) newTensor(name string, dtype fusion.DType, roots fusion.Axes) *Tensor {
+	t := &Tensor{Name: name, Type: dtype, Roots: roots}
+	if s.names[name]++; s.names[name] > 1 {
+		t.Name = fmt.Sprintf("%s_%d", name, s.names[name])
+	}
+	t.stem = t.Name
+	for axis := range roots.All() {
+		t.Domain = append(t.Domain, Dim{Axis: s.Roots[axis]})
+	}
+	return t
+}
+
+// add enters an op that defines the given tensors.
+func (s *Schedule) add(op *Op, out ...*Tensor) {
+	op.Out = out
+	for _, t := range out {
+		t.Def = op
+	}
+	for _, t := range op.In {
+		t.Uses = append(t.Uses, op)
+	}
+	s.Ops = append(s.Ops, op)
+}
