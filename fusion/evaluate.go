@@ -111,9 +111,9 @@ func (e *evaluator) compute(n *Node) array {
 			out[i] = uint64(i)
 		}
 	case n.Op.IsReduction() && n.Args[0].Type.IsFloat():
-		e.reduce(n, out, floatBinary(n.Op.Step()))
+		e.reduce(n, out, n.Op.Step().OnFloats())
 	case n.Op.IsReduction():
-		e.reduce(n, out, intBinary(n.Op.Step()))
+		e.reduce(n, out, n.Op.Step().OnInts())
 	default:
 		args := make([]array, len(n.Args))
 		for i, arg := range n.Args {

@@ -20,17 +20,17 @@ func pointwise(n *Node, out array, args []array) {
 			out[i] = args[2-condition][i]
 		}
 	case n.Op.IsComparison() && from.IsFloat():
-		zip(out, args, comparison[float64](n.Op))
+		zip(out, args, n.Op.Comparison[float64]())
 	case n.Op.IsComparison():
-		zip(out, args, comparison[int64](n.Op))
+		zip(out, args, n.Op.Comparison[int64]())
 	case len(args) == 2 && from.IsFloat():
-		zip(out, args, floatBinary(n.Op))
+		zip(out, args, n.Op.OnFloats())
 	case len(args) == 2:
-		zip(out, args, intBinary(n.Op))
+		zip(out, args, n.Op.OnInts())
 	case from.IsFloat():
-		apply(out, args[0], n.Op.Function())
+		apply(out, args[0], n.Op.OnFloat())
 	default:
-		apply(out, args[0], intUnary(n.Op))
+		apply(out, args[0], n.Op.OnInt())
 	}
 }
 
@@ -48,8 +48,8 @@ func zip[T, R number](out array, args []array, f func(a, b T) R) {
 	}
 }
 
-// Function is the meaning of a unary operation on floats, or nil.
-func (op Op) Function() func(float64) float64 {
+// OnFloat is the meaning of a unary operation on a float. It is nil for any other op.
+func (op Op) OnFloat() func(float64) float64 {
 	switch op {
 	case Neg:
 		return func(x float64) float64 { return -x }
@@ -73,7 +73,8 @@ func (op Op) Function() func(float64) float64 {
 	return nil
 }
 
-func intUnary(op Op) func(int64) int64 {
+// OnInt is the meaning of a unary operation on an integer or a Bool.
+func (op Op) OnInt() func(int64) int64 {
 	switch op {
 	case Neg:
 		return func(x int64) int64 { return -x }
@@ -85,14 +86,16 @@ func intUnary(op Op) func(int64) int64 {
 	panic("fusion: no " + op.String() + " of an integer")
 }
 
-func floatBinary(op Op) func(a, b float64) float64 {
+// OnFloats is the meaning of a binary operation on floats.
+func (op Op) OnFloats() func(a, b float64) float64 {
 	if op == Div {
 		return func(a, b float64) float64 { return a / b }
 	}
 	return arithmetic[float64](op)
 }
 
-func intBinary(op Op) func(a, b int64) int64 {
+// OnInts is the meaning of a binary operation on integers or Bools.
+func (op Op) OnInts() func(a, b int64) int64 {
 	switch op {
 	case And:
 		return func(a, b int64) int64 { return a & b }
@@ -123,7 +126,8 @@ func arithmetic[T number](op Op) func(a, b T) T {
 	panic("fusion: " + op.String() + " is not arithmetic")
 }
 
-func comparison[T number](op Op) func(a, b T) int64 {
+// Comparison is the meaning of a comparison: 1 if it holds, else 0.
+func (op Op) Comparison[T number]() func(a, b T) int64 {
 	return func(a, b T) int64 {
 		if op == Eq && a == b || op == Ne && a != b || op == Lt && a < b || op == Le && a <= b {
 			return 1

@@ -1,0 +1,66 @@
+package lowering
+
+import (
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/lowering/kir"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// insertBarriers puts what the sync map asked for before the nest that reads
+// each published tensor. That is outside every loop and guard. No buffer or
+// counter serves twice, so nothing is needed to protect a read from a later write.
+func insertBarriers(l *lowerer) {
+	var body []kir.Stmt
+	for _, nest := range l.kernel.Body {
+		for _, t := range tasks(nest) {
+			if !t.start && len(t.op.In) > 0 {
+				body = append(body, l.synchronize(l.facts[t.op.In[0].Def].sync)...)
+			}
+		}
+		body = append(body, nest)
+	}
+	l.kernel.Body = body
+}
+
+func (l *lowerer) synchronize(kind sync) []kir.Stmt {
+	switch kind {
+	case noSync:
+		return nil
+	case blockSync:
+		return []kir.Stmt{kir.Barrier}
+	}
+	// One thread speaks for the block. The barriers extend its fences to the
+	// other threads' writes before, and their reads after.
+	row := l.positionOn(scheduler.BlockX)
+	counter := l.parameter("arrivals", fusion.I32, kir.Counter, l.kernel.Grid[0]).At(row)
+	parts := l.launchSize(scheduler.BlockY)
+	speaker := l.launched(isThread)
+	if kind == gridBarrier {
+		return []kir.Stmt{
+			kir.Comment("Wait for the other blocks that share these rows."),
+			kir.Barrier,
+			l.onlyAtZero(speaker, []kir.Stmt{
+				kir.Fence,
+				kir.Arrive{Counter: counter},
+				kir.Await{Counter: counter, Count: kir.Int(fusion.I32, parts)},
+				kir.Fence,
+			})[0],
+			kir.Barrier,
+		}
+	}
+	ticket := kir.NewVar("ticket", fusion.I32)
+	last := &kir.Buffer{Name: "is_last", Type: fusion.Bool, Space: kir.Shared}
+	return []kir.Stmt{
+		kir.Comment("Of the blocks that share these rows, the last to arrive finishes them."),
+		kir.Alloc{Buffer: last},
+		kir.Barrier,
+		l.onlyAtZero(speaker, []kir.Stmt{
+			kir.Fence,
+			kir.Arrive{Var: ticket, Counter: counter},
+			kir.Fence,
+			kir.Store{To: last.At(), Value: kir.Apply(kir.Eq, ticket, kir.Int(fusion.I32, parts-1))},
+		})[0],
+		kir.Barrier,
+		kir.If{Cond: kir.Apply(kir.Not, last.At()), Then: []kir.Stmt{kir.Return}},
+	}
+}

@@ -1,0 +1,103 @@
+package lowering
+
+import (
+	"fmt"
+
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/lowering/kir"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+const wordBytes = 4
+
+// vectorize turns each vector loop into accesses of up to 16 bytes. Elements
+// narrower than a register stay packed in words until they are used.
+func vectorize(l *lowerer) {
+	packed := map[*kir.Buffer]*kir.Buffer{}
+	body := kir.Rewrite(l.kernel.Body, func(stmt kir.Stmt) []kir.Stmt {
+		loop, ok := stmt.(kir.For)
+		if !ok || loop.Binding != scheduler.Vector {
+			return []kir.Stmt{stmt}
+		}
+		store := loop.Body[0].(kir.Store)
+		v := vector{loop.Var, l.Config.Vector, store.To.Type.Size()}
+		switch {
+		case v.width*v.size < wordBytes:
+			loop.Binding = scheduler.Unroll
+			return []kir.Stmt{loop}
+		case store.To.Buffer.Space.IsGlobal():
+			return v.stores(store)
+		}
+		if local := store.To.Buffer; v.size < wordBytes && packed[local] == nil {
+			words := local.Len(nil) * int64(v.size) / wordBytes
+			packed[local] = &kir.Buffer{Name: local.Name, Type: fusion.I32, Shape: []*kir.Expr{l.constant(words)}}
+		}
+		return v.loads(store, packed[store.To.Buffer])
+	})
+	body = kir.Map(body, func(e *kir.Expr) *kir.Expr {
+		if packed[e.Buffer] == nil {
+			return e
+		}
+		word, element := kir.DivRem(e.Args[0], int64(wordBytes/e.Type.Size()))
+		return &kir.Expr{Op: kir.Unpack, Type: e.Type, Args: []*kir.Expr{packed[e.Buffer].At(word), element}}
+	})
+	l.kernel.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
+		if alloc, ok := stmt.(kir.Alloc); ok && packed[alloc.Buffer] != nil {
+			stmt = kir.Alloc{Buffer: packed[alloc.Buffer], Zeroed: alloc.Zeroed}
+		}
+		return []kir.Stmt{stmt}
+	})
+}
+
+// vector is a vector loop over elements of some size.
+type vector struct {
+	lane        *kir.Expr
+	width, size int
+}
+
+// perAccess is the number of elements that one access moves.
+func (v vector) perAccess() int { return min(v.width, scheduler.VectorBytes/v.size) }
+
+func (v vector) at(e *kir.Expr, lane int) *kir.Expr {
+	return e.Map(kir.Values{v.lane: kir.Int(v.lane.Type, int64(lane))}.Of)
+}
+
+// address is where the access that starts at a lane goes.
+func (v vector) address(element *kir.Expr, lane int) *kir.Expr {
+	moving, _ := kir.Linear(element.Args[0]).Split(func(t kir.Term) bool { return t.Factor != nil && t.Factor.Mentions(v.lane) })
+	if len(moving.Terms) != 1 || moving.Terms[0] != (kir.Term{Factor: v.lane, Scale: 1}) {
+		panic(fmt.Sprintf("lowering: a vector of %s is not contiguous", element.Buffer.Name))
+	}
+	return v.at(element, lane)
+}
+
+func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.Stmt) {
+	for lane := 0; lane < v.width; lane += v.perAccess() {
+		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess()}
+		if words != nil {
+			word, _ := kir.DivRem(load.To.Args[0], int64(wordBytes/v.size))
+			load.To, load.Count = words.At(word), load.Count*v.size/wordBytes
+		}
+		stmts = append(stmts, load)
+	}
+	return stmts
+}
+
+func (v vector) stores(store kir.Store) (stmts []kir.Stmt) {
+	perWord := max(wordBytes/v.size, 1)
+	for first := 0; first < v.width; first += v.perAccess() {
+		access := kir.StoreVector{To: v.address(store.To, first)}
+		for lane := first; lane < first+v.perAccess(); lane += perWord {
+			value := &kir.Expr{Op: kir.Pack, Type: fusion.I32}
+			for i := range perWord {
+				value.Args = append(value.Args, v.at(store.Value, lane+i))
+			}
+			if perWord == 1 {
+				value = value.Args[0]
+			}
+			access.Values = append(access.Values, value)
+		}
+		stmts = append(stmts, access)
+	}
+	return stmts
+}
