@@ -3,8 +3,14 @@ module github.com/autotune-dev/autotune
 go 1.27
 
 require (
+	github.com/ebitengine/purego v0.11.3
+	github.com/google/renameio/v2 v2.0.2
 	go.starlark.net v0.0.0-20261021141710-4f4267fb140d
+	golang.org/x/perf v0.0.0-20260929162123-406019bb8b68
 	golang.org/x/text v0.45.0
 )
 
-require golang.org/x/sys v0.42.0 // indirect
+require (
+	github.com/aclements/go-moremath v0.0.0-20210112150236-f10218a38794 // indirect
+	golang.org/x/sys v0.48.0 // indirect
+)

@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"math"
+
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// The model's constants: round figures for recent data-centre cards.
+const (
+	issueCycles  = 2 // between instructions of one warp
+	sharedCycles = 30
+	l2Cycles     = 300
+	dramCycles   = 900 // under load
+
+	l1Bytes          = 128 << 10
+	dramEfficiency   = 0.91 // of the peak
+	l2BytesPerCycle  = 48   // into one multiprocessor
+	issuedPerCycle   = 3.4  // warp instructions, on one multiprocessor
+	cyclesPerBlock   = 1.2  // to hand a block to a multiprocessor
+	launchMicros     = 2.0
+	zeroingMicros    = 1.0
+	spillInstruction = 4 // for each register that does not fit, and each trip
+)
+
+// Profile is what sets a launch's speed. Totals are for the whole grid.
+type Profile struct {
+	DRAMBytes, L2Bytes            float64
+	Instructions                  float64 // of warps
+	SharedAccesses, BankConflicts float64
+	Barriers                      float64 // that each block passes
+
+	Registers, Spilled int // of each thread
+	SharedBytes        int
+	Resident           int     // blocks on each multiprocessor
+	Occupancy          float64 // the share of a multiprocessor's threads that those are
+	Waves              float64
+	// BytesInFlight is what a multiprocessor has asked of DRAM at a time.
+	BytesInFlight float64
+
+	// Micros is the estimated time.
+	Micros float64
+}
+
+// sampleBlock runs one block for its counts.
+func (m *Machine) sampleBlock(id, arrived int) (*sample, error) {
+	m.sample = &sample{arrived: uint64(arrived), firstBytes: map[*Buffer]float64{}, lastTouch: map[uint64]float64{}}
+	defer func() { m.sample = nil }()
+	return m.sample, m.RunBlocks(0, id)
+}
+
+// Profile counts a launch of any size from a few of its blocks. No kernel's
+// path depends on its data, so the buffers need none.
+func (m *Machine) Profile(cooperative bool) (Profile, error) {
+	parts := m.Grid[1]
+	arrived := 0
+	if cooperative {
+		arrived = parts
+	}
+	typical, err := m.sampleBlock(0, arrived)
+	if err != nil {
+		return Profile{}, err
+	}
+	// The last block to arrive does more than the others, and after them.
+	var finish, counters float64
+	if parts > 1 {
+		counters = zeroingMicros
+	}
+	if parts > 1 && !cooperative {
+		last, err := m.sampleBlock(0, parts-1)
+		if err != nil {
+			return Profile{}, err
+		}
+		finish = max(last.cycles-typical.cycles, last.wavefronts-typical.wavefronts)
+		for b, bytes := range last.firstBytes {
+			typical.firstBytes[b] = max(typical.firstBytes[b], bytes/float64(parts))
+		}
+	}
+	p := m.total(typical)
+	p.Micros = launchMicros + counters + (m.cycles(p, typical)+finish)/m.Device.ClockMHz
+	return p, nil
+}
+
+func (m *Machine) total(s *sample) Profile {
+	blocks, resident := float64(m.blocks()), m.resident()
+	p := Profile{
+		DRAMBytes: s.rereadBytes * blocks, L2Bytes: s.l2Bytes * blocks,
+		Instructions: s.instructions * blocks, Barriers: s.barriers,
+		SharedAccesses: s.sharedAccesses * blocks, BankConflicts: s.conflicts * blocks,
+		Registers: m.registers(), Spilled: m.Program.Registers - m.registers(), SharedBytes: m.Program.SharedBytes(),
+		Resident: resident, Occupancy: float64(resident*m.threads()) / float64(m.Device.ThreadsPerSM),
+		Waves: blocks / float64(resident*m.Device.SMs),
+	}
+	for _, b := range m.Buffers {
+		// Blocks that share a sector run together, and the workspace stays in L2.
+		if b.Use == ReadOnly || b.Use == WriteOnce {
+			p.DRAMBytes += min(s.firstBytes[b]*blocks, float64(b.Bytes))
+		}
+	}
+	if s.batches > 0 {
+		together := min(resident, scheduler.CeilDiv(m.blocks(), m.Device.SMs))
+		p.BytesInFlight = s.readBytes / s.batches * float64(together*scheduler.CeilDiv(m.threads(), scheduler.WarpSize))
+	}
+	return p
+}
+
+// cycles joins the limits on a launch. The tightest sets its time, and one that
+// is nearly as tight adds to it, since they never overlap perfectly.
+func (m *Machine) cycles(p Profile, s *sample) float64 {
+	busiest := float64(scheduler.CeilDiv(m.blocks(), m.Device.SMs)) // blocks on one multiprocessor
+	spills := float64(p.Spilled*spillInstruction*scheduler.CeilDiv(m.threads(), scheduler.WarpSize)) * max(s.batches, 1)
+	limits := []float64{
+		p.DRAMBytes / (m.Device.BandwidthGBs * dramEfficiency * 1e3) * m.Device.ClockMHz,
+		busiest * s.l2Bytes / l2BytesPerCycle,
+		busiest * s.instructions / issuedPerCycle,
+		busiest * (s.wavefronts + spills),
+		math.Ceil(p.Waves) * s.cycles,
+		float64(m.blocks()) * cyclesPerBlock,
+	}
+	const sharpness = 4
+	var sum float64
+	for _, limit := range limits {
+		sum += math.Pow(limit, sharpness)
+	}
+	return math.Pow(sum, 1.0/sharpness)
+}
