@@ -46,6 +46,8 @@ func (t DType) Float(bits uint64) float64 {
 		return float64(math.Float32frombits(uint32(bits)))
 	case t == F64:
 		return math.Float64frombits(bits)
+	case t == BF16:
+		return float64(math.Float32frombits(uint32(bits << 16)))
 	case t.IsFloat():
 		return minifloats[t].decode(bits)
 	}

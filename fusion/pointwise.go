@@ -9,8 +9,10 @@ func pointwise(n *Node, out array, args []array) {
 	switch {
 	case n.Op == Broadcast:
 		copy(out, args[0])
-	case n.Op == Cast && n.Type == held(from):
+	case n.Op == Cast && (n.Type == held(from) || n.Type == from.Compute()):
 		copy(out, args[0])
+	case n.Op == Cast && n.Type == F32 && from == F64:
+		apply(out, args[0], func(x float64) float64 { return float64(float32(x)) })
 	case n.Op == Cast:
 		for i, v := range args[0] {
 			out[i] = held(n.Type).Convert(n.Type, n.Type.Convert(held(from), v))

@@ -94,7 +94,8 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 	}
 	if c.ReduceBlocks > 1 {
 		micros := 2 + bytes/card.BandwidthGBs/1e3
-		finish := 2 + float64(int64(c.ReduceBlocks)*tile.Rows)/threads/100
+		parts := float64(c.ReduceBlocks)
+		finish := 2 + parts/500 + parts*float64(tile.Rows)/threads/10
 		penalty += math.Log2(1 + finish/micros)
 	}
 	return penalty

@@ -13,12 +13,14 @@ type Timing struct {
 	Micros, Lo, Hi float64
 	// Samples is empty for a time that was not measured, or not kept.
 	Samples []float64
+	// Disturbed reports whether the card was throttled, or had another user.
+	Disturbed bool
 }
 
 // Summarize makes a timing of one sample or more.
-func Summarize(samples []float64) Timing {
+func Summarize(samples []float64, disturbed bool) Timing {
 	summary := benchmath.AssumeNothing.Summary(newSample(samples), 0.95)
-	return Timing{summary.Center, max(summary.Lo, slices.Min(samples)), min(summary.Hi, slices.Max(samples)), samples}
+	return Timing{summary.Center, max(summary.Lo, slices.Min(samples)), min(summary.Hi, slices.Max(samples)), samples, disturbed}
 }
 
 func newSample(samples []float64) *benchmath.Sample {

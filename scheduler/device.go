@@ -1,6 +1,9 @@
 package scheduler
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // Limits that every supported card shares.
 const (
@@ -55,6 +58,9 @@ var (
 
 // Simulated lists the simulated cards.
 var Simulated = []Device{H100, A100}
+
+// IsSimulated reports whether a device's name is that of no real card.
+func IsSimulated(name string) bool { return strings.HasPrefix(name, "sim:") }
 
 // Resident is the number of blocks that one multiprocessor holds at a time,
 // given a block's threads and shared bytes, and each thread's registers.

@@ -90,12 +90,25 @@ type Reference struct {
 
 // NewReference evaluates a problem's bounds for the given inputs.
 func NewReference(p *fusion.Problem, inputs []fusion.Data) *Reference {
-	return ReferenceOf(p, inputs, fusion.Evaluate(Bounds(p), inputs))
+	return &Reference{inputs, fusion.Evaluate(Bounds(p), inputs), p.Outputs}
 }
 
-// ReferenceOf takes the outputs of [Bounds] from elsewhere.
-func ReferenceOf(p *fusion.Problem, inputs, bounds []fusion.Data) *Reference {
-	return &Reference{inputs, bounds, p.Outputs}
+// Agrees checks the outputs of [Bounds] from elsewhere: the middle of each
+// interval must lie in its twin.
+func (r *Reference) Agrees(bounds []fusion.Data) error {
+	other := &Reference{r.Inputs, bounds, r.outputs}
+	return Overall([]error{nil, r.Check(other.middles()), other.Check(r.middles())})
+}
+
+func (r *Reference) middles() (middles []fusion.Data) {
+	for pair := range slices.Chunk(r.bounds, 2) {
+		values := pair[0].Floats()
+		for i, hi := range pair[1].Floats() {
+			values[i] = values[i]/2 + hi/2
+		}
+		middles = append(middles, fusion.DataOf(pair[0].Type, values...))
+	}
+	return middles
 }
 
 // Check holds outputs to the bounds. It returns [ErrUndecided] if they have

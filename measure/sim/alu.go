@@ -67,6 +67,10 @@ var commonF32 = map[kir.Op]Function{
 	kir.Op(fusion.Sub): func(d, a, b, _ *Lanes) {
 		each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) - f32(y)) })
 	},
+	kir.Op(fusion.Maximum): func(d, a, b, _ *Lanes) {
+		each2(d, a, b, func(x, y uint64) uint64 { return bits32(max(f32(x), f32(y))) })
+	},
+	kir.Div: func(d, a, b, _ *Lanes) { each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) / f32(y)) }) },
 	kir.FastExp: Unary(func(x uint64) uint64 {
 		root := float32(math.Exp(float64(f32(x)*(math.Log2E/2)) * math.Ln2))
 		return bits32(root * root)
@@ -75,6 +79,9 @@ var commonF32 = map[kir.Op]Function{
 
 // Operation is what op does to operands of type t.
 func Operation(op kir.Op, t fusion.DType) Function {
+	if op == kir.FastDiv {
+		op = kir.Div
+	}
 	switch f := commonF32[op]; {
 	case op == kir.Where:
 		return func(d, a, b, c *Lanes) {
@@ -91,9 +98,6 @@ func Operation(op kir.Op, t fusion.DType) Function {
 // floatOperation computes in float64 and rounds once, which for float32 gives
 // the correctly rounded sum, product, quotient and square root.
 func floatOperation(op kir.Op, t fusion.DType) Function {
-	if op == kir.FastDiv {
-		op = kir.Div
-	}
 	switch shared := fusion.Op(op); {
 	case op == kir.FMA:
 		return Ternary(func(x, y, z uint64) uint64 { return t.FromFloat(math.FMA(t.Float(x), t.Float(y), t.Float(z))) })

@@ -40,6 +40,8 @@ type ordering struct {
 	epoch    int32 // barriers passed
 	fenced   map[int]int32
 	acquired []acquisition
+	// cleared is 1 + the block, and the epoch, last found to be before every thread.
+	cleared [2]int32
 }
 
 func (o *ordering) fence(thread int) {
@@ -74,9 +76,15 @@ func (o *ordering) happensBefore(earlier, now event) bool {
 	if earlier.block == now.block {
 		return earlier.thread == now.thread || earlier.epoch < now.epoch
 	}
+	if o.cleared == [2]int32{earlier.block + 1, earlier.epoch} {
+		return true
+	}
 	for _, a := range o.acquired {
 		visible := a.epoch != 0 && (a.epoch < now.epoch || a.thread == int(now.thread))
 		if r, ok := a.of.byBlock[int(earlier.block)]; visible && ok && r.number < a.count && earlier.epoch < r.epoch {
+			if a.epoch < now.epoch {
+				o.cleared = [2]int32{earlier.block + 1, earlier.epoch}
+			}
 			return true
 		}
 	}

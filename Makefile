@@ -1,0 +1,40 @@
+# CUDA's headers are needed only by the GPU worker. CUDA_HOME may be a toolkit or a conda prefix.
+cuda_roots := $(CUDA_HOME) $(CONDA_PREFIX) /usr/local/cuda /usr
+cuda_include := $(patsubst %/cuda.h,%,$(firstword $(wildcard $(foreach root,$(cuda_roots),$(root)/include/cuda.h $(root)/targets/*/include/cuda.h))))
+
+ifneq ($(cuda_include),)
+tags := -tags cuda
+export CUDA_INCLUDE := $(cuda_include)
+export CGO_CFLAGS := -O2 -Wno-deprecated-declarations -I$(CURDIR)/cmd/autotune-gpu/include -idirafter $(cuda_include)
+export CGO_LDFLAGS := $(addprefix -L,$(wildcard $(cuda_include)/../lib/stubs $(cuda_include)/../lib64/stubs))
+endif
+
+.PHONY: build autotune worker run test lint bench clean
+
+build: autotune worker
+
+autotune:
+	CGO_ENABLED=0 go build -o bin/autotune ./cmd/autotune
+
+worker:
+ifeq ($(cuda_include),)
+	@echo "cuda.h was not found, so bin/autotune-gpu is not built. To tune on a GPU, set CUDA_HOME." >&2
+else
+	CGO_ENABLED=1 go build $(tags) -o bin/autotune-gpu ./cmd/autotune-gpu
+endif
+
+run: build
+	bin/autotune tune examples/quickstart.csv --trials 64
+
+test: worker
+	go test ./...
+
+lint:
+	go vet $(tags) ./...
+	golangci-lint run $(subst -tags,--build-tags,$(tags)) ./...
+
+bench:
+	go test -run '^$$' -bench . -benchmem ./...
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,74 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/autotune-dev/autotune/measure"
+	"github.com/autotune-dev/autotune/measure/oracle"
+	"github.com/autotune-dev/autotune/measure/wire"
+)
+
+// Measure checks and times a candidate, and decides whose fault a failure is.
+// A wrong result or a trap is the candidate's at once. Anything else is its
+// fault only if it happens again on a new worker, and a third worker then
+// computes the reference without trouble.
+func (s *session) Measure(ctx context.Context, c *measure.Candidate, toBeat float64) (measure.Result, error) {
+	if c.CompileError != nil {
+		return measure.Failed(measure.NotCompiled, c.CompileError), nil
+	}
+	p, err := newProgram(c, s.problem)
+	if err != nil {
+		return measure.Result{}, err
+	}
+	for failures := 0; ; failures++ {
+		var b *batch
+		if err := twice(ctx, func() (err error) { b, err = s.newBatch(ctx); return err }); err != nil {
+			return measure.Result{}, err
+		}
+		status, certain := classify(err)
+		if failures > 0 && (certain || failures > 1) {
+			if status == measure.OK {
+				return measure.Result{}, fmt.Errorf("the card keeps failing: %w", err)
+			}
+			return measure.Failed(status, err), nil
+		}
+		var result measure.Result
+		if err = s.check(ctx, b, p); err == nil {
+			result, err = s.time(ctx, p, toBeat)
+		}
+		switch {
+		case errors.Is(err, oracle.ErrUndecided):
+			return result, &measure.Refusal{Reason: err.Error()}
+		case err == nil || ctx.Err() != nil:
+			return result, err
+		}
+	}
+}
+
+// classify says what a failure would be if it were the candidate's, and whether
+// it must be. The status is OK for one that no kernel can cause.
+func classify(err error) (status measure.Status, certain bool) {
+	if _, wrong := errors.AsType[mistake](err); wrong {
+		return measure.Wrong, true
+	}
+	if errors.Is(err, errHung) {
+		return measure.Hung, false
+	}
+	failure, fromDriver := errors.AsType[*wire.Error](err)
+	if !fromDriver {
+		return measure.Faulted, false
+	}
+	switch failure.Code {
+	case wire.IllegalAddress, wire.MisalignedAddress, wire.IllegalInstruction, wire.InvalidAddressSpace, wire.InvalidPC, wire.HardwareStackError:
+		return measure.Faulted, true
+	case wire.LaunchFailed:
+		return measure.Faulted, false
+	case wire.LaunchOutOfResources, wire.CooperativeTooLarge, wire.InvalidValue:
+		return measure.NotLaunched, true
+	case wire.OutOfMemory:
+		return measure.NotLaunched, false
+	}
+	return measure.OK, false
+}
