@@ -9,11 +9,14 @@ import (
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
+// ErrNoSchedule says that a problem has no legal configuration.
+var ErrNoSchedule = errors.New("no schedule of this fusion fits the card")
+
 // Default chooses a configuration by rule, with no timings.
 func Default(s *scheduler.Scheduler) (scheduler.Config, error) {
 	space := s.Space()
 	if len(space) == 0 {
-		return scheduler.Config{}, errors.New("no schedule of this fusion fits the card")
+		return scheduler.Config{}, ErrNoSchedule
 	}
 	return space[Rank(s, space)[0]], nil
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/autotune-dev/autotune/scheduler"
@@ -123,4 +124,18 @@ func (m *Machine) cycles(p Profile, s *sample) float64 {
 		sum += math.Pow(limit, sharpness)
 	}
 	return math.Pow(sum, 1.0/sharpness)
+}
+
+func (p Profile) String() string {
+	return fmt.Sprintf(`simulated time   %.2f us
+DRAM             %.0f bytes, %.0f in flight on each multiprocessor
+L2               %.0f bytes
+instructions     %.0f, of warps
+shared memory    %d bytes a block, %.0f accesses, %.0f bank conflicts
+barriers         %.0f a block
+registers        %d a thread, %d spilled
+occupancy        %.0f%%, %d blocks on each multiprocessor
+waves            %.2f
+`, p.Micros, p.DRAMBytes, p.BytesInFlight, p.L2Bytes, p.Instructions, p.SharedBytes, p.SharedAccesses, p.BankConflicts,
+		p.Barriers, p.Registers, p.Spilled, 100*p.Occupancy, p.Resident, p.Waves)
 }

@@ -1,0 +1,94 @@
+package db
+
+import (
+	"encoding/binary"
+	"encoding/json/v2"
+	"slices"
+
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/fusion/script"
+	"github.com/autotune-dev/autotune/heuristics"
+)
+
+// Entry is one problem on one device: what a lookup or an export needs of it,
+// without reading its trials.
+type Entry struct {
+	ID     uint32       `json:"id"` // 0 until it is stored
+	Device string       `json:"device"`
+	Fusion fusion.Hash  `json:"fusion"`
+	Shape  fusion.Shape `json:"shape"` // canonical
+	// Label and Name are how the problem was first written.
+	Label script.Label `json:"label"`
+	Name  string       `json:"name,omitzero"`
+	// Traffic is the least number of bytes that a kernel moves.
+	Traffic int64 `json:"traffic"`
+
+	Trials int `json:"trials"`
+	// Settled is what Trials was when the winner was last chosen from among all.
+	Settled int     `json:"settled"`
+	Winner  *Winner `json:"winner,omitzero"`
+}
+
+// Winner is an entry's best trial.
+type Winner struct {
+	heuristics.Tuned
+	Trial     int    `json:"trial"` // its Number
+	Toolchain string `json:"toolchain"`
+	// DefaultMicros is the time of the default configuration, if that is known.
+	DefaultMicros float64 `json:"default_us,omitzero"`
+}
+
+// Key identifies the entry's problem.
+func (e *Entry) Key() fusion.Key {
+	key := fusion.Key{Fusion: e.Fusion, Rank: len(e.Shape)}
+	copy(key.Shape[:], e.Shape)
+	return key
+}
+
+// Bandwidth is the rate, in GB/s, of a kernel for the problem that takes so long.
+func (e *Entry) Bandwidth(micros float64) float64 { return float64(e.Traffic) / micros / 1e3 }
+
+func devicePrefix(device string) []byte { return append([]byte(device), 0) }
+
+func entryKey(device string, key fusion.Key) []byte {
+	data := append(devicePrefix(device), key.Fusion[:]...)
+	for _, extent := range key.Shape[:key.Rank] {
+		data = binary.BigEndian.AppendUint64(data, uint64(extent))
+	}
+	return data
+}
+
+func (e *Entry) trialPrefix() []byte { return binary.BigEndian.AppendUint32(nil, e.ID) }
+
+func (e *Entry) trialKey(number int) []byte {
+	return binary.BigEndian.AppendUint32(e.trialPrefix(), uint32(number))
+}
+
+// getJSON returns nil if there is no such record.
+func (tx transaction) getJSON[T any](name bucket, key []byte) (*T, error) {
+	data, err := tx.get(name, key)
+	if data == nil {
+		return nil, err
+	}
+	value := new(T)
+	return value, json.Unmarshal(data, value)
+}
+
+func (tx transaction) putJSON[T any](name bucket, key []byte, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return tx.put(name, key, data)
+}
+
+// scanJSON lists the records whose keys have a prefix.
+func (s *Store) scanJSON[T any](name bucket, prefix []byte) (values []T, err error) {
+	err = s.view(func(tx transaction) error {
+		return tx.scan(name, prefix, func(_, data []byte) error {
+			values = slices.Grow(values, 1)[:len(values)+1]
+			return json.Unmarshal(data, &values[len(values)-1])
+		})
+	})
+	return values, err
+}

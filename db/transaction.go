@@ -1,0 +1,72 @@
+package db
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// transaction reads and writes records. bbolt would serve a value with a
+// changed byte, so each ends in a checksum of its key and itself.
+type transaction struct {
+	*bolt.Tx
+	store *Store
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+}
+
+func (tx transaction) put(name bucket, key, value []byte) error {
+	b := tx.Bucket([]byte(name))
+	if name == trialsBucket {
+		b.FillPercent = 1 // they are appended, so a page needs no room to grow
+	}
+	return b.Put(key, binary.BigEndian.AppendUint32(value, checksum(key, value)))
+}
+
+func (tx transaction) unseal(name bucket, key, sealed []byte) ([]byte, error) {
+	if n := len(sealed) - crc32.Size; n >= 0 && binary.BigEndian.Uint32(sealed[n:]) == checksum(key, sealed[:n]) {
+		return sealed[:n], nil
+	}
+	return nil, tx.store.unusable(fmt.Sprintf("the record %x in %s fails its checksum", key, name))
+}
+
+// get returns nil if there is no such record.
+func (tx transaction) get(name bucket, key []byte) ([]byte, error) {
+	if sealed := tx.Bucket([]byte(name)).Get(key); sealed != nil {
+		return tx.unseal(name, key, sealed)
+	}
+	return nil, nil
+}
+
+// scan visits the records whose keys have a prefix, in order.
+func (tx transaction) scan(name bucket, prefix []byte, visit func(key, value []byte) error) error {
+	cursor := tx.Bucket([]byte(name)).Cursor()
+	for key, sealed := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
+		value, err := tx.unseal(name, key, sealed)
+		if err == nil {
+			err = visit(key, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx transaction) checkFormat() error {
+	if tx.Bucket([]byte(metaBucket)) == nil {
+		return tx.store.unusable("it is another program's bbolt file")
+	}
+	value, err := tx.get(metaBucket, formatKey)
+	if version, _ := binary.Uvarint(value); err == nil && version != FormatVersion {
+		return tx.store.unusable(fmt.Sprintf("its format is version %d and this release reads version %d, so upgrade autotune", version, FormatVersion))
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package db
+
+import (
+	"encoding/binary"
+
+	"github.com/autotune-dev/autotune/fusion/script"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// Enter returns a problem's entry on a device, making one if there is none.
+func (s *Store) Enter(device scheduler.Device, program *script.Program, name string) (*Entry, error) {
+	p := program.Problem
+	key := p.Key()
+	entry, err := s.Find(device.Name, key)
+	if entry != nil || err != nil {
+		return entry, err
+	}
+	entry = &Entry{Device: device.Name, Fusion: key.Fusion, Shape: p.Shape, Label: program.Label, Name: name, Traffic: p.Traffic()}
+	return entry, s.update(func(tx transaction) error {
+		id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
+		if err != nil {
+			return err
+		}
+		entry.ID = uint32(id)
+		if err := tx.putJSON(devicesBucket, []byte(device.Name), device); err != nil {
+			return err
+		}
+		if err := tx.put(fusionsBucket, key.Fusion[:], []byte(p.Graph.String())); err != nil {
+			return err
+		}
+		return tx.putJSON(entriesBucket, entryKey(device.Name, key), entry)
+	})
+}
+
+// Add gives a new trial the entry's next number. [Store.Save] then stores it.
+func (e *Entry) Add(t *Trial) {
+	e.Trials++
+	t.Number = e.Trials
+}
+
+// Save writes an entry together with trials of it, new or timed again: all of
+// them or none.
+func (s *Store) Save(e Entry, trials ...Trial) error {
+	return s.update(func(tx transaction) error {
+		for _, t := range trials {
+			toolchain, err := tx.intern(t.Toolchain)
+			if err != nil {
+				return err
+			}
+			if err := tx.put(trialsBucket, e.trialKey(t.Number), t.encode(toolchain)); err != nil {
+				return err
+			}
+		}
+		return tx.putJSON(entriesBucket, entryKey(e.Device, e.Key()), e)
+	})
+}
+
+func (tx transaction) intern(toolchain string) (uint64, error) {
+	data, err := tx.get(toolchainsBucket, []byte(toolchain))
+	if data != nil || err != nil {
+		id, _ := binary.Uvarint(data)
+		return id, err
+	}
+	id, err := tx.Bucket([]byte(toolchainsBucket)).NextSequence()
+	if err != nil {
+		return 0, err
+	}
+	return id, tx.put(toolchainsBucket, []byte(toolchain), binary.AppendUvarint(nil, id))
+}

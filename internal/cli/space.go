@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+func (a *app) spaceCommand() *cobra.Command {
+	var problem problemFlags
+	cmd := &cobra.Command{
+		Use:     "space",
+		Short:   "List the legal configurations of a problem",
+		Long:    "List the legal configurations that tune chooses from. With --json, each line is one that --config takes.",
+		Example: "  autotune space --op softmax --dtype f32 --shape 64x1000 --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			program, err := problem.load()
+			if err != nil {
+				return err
+			}
+			device, err := a.describeDevice(cmd.Context())
+			if err != nil {
+				return err
+			}
+			s, err := scheduler.New(program.Problem, device)
+			if err != nil {
+				return err
+			}
+			return a.writeTo("", func(w io.Writer) (err error) {
+				for _, c := range s.Space() {
+					if a.json {
+						err = printJSON(w, c)
+					} else {
+						_, err = fmt.Fprintln(w, c)
+					}
+					if err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		},
+	}
+	problem.register(cmd)
+	return cmd
+}

@@ -1,0 +1,71 @@
+// Package search chooses which points of a discrete space to try, and runs a
+// pool of workers that prepares them ahead of the device. It knows nothing of
+// what the points are.
+//
+// It imports no other package of this module.
+package search
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// Strategy proposes points, which are indices into a space. It never proposes
+// one twice, nor one that it has been told about.
+type Strategy interface {
+	// Propose returns up to n points, and none when the space is spent.
+	Propose(n int) []int
+	// Observe reports a point's cost, which is +Inf if it failed.
+	Observe(point int, cost float64)
+}
+
+// Kind is a kind of strategy.
+type Kind uint8
+
+// The kinds of strategy.
+const (
+	// Exhaustive takes every point, most promising first.
+	Exhaustive Kind = iota
+	// Random takes the most promising point, then the rest in a seeded order.
+	Random
+)
+
+var kindNames = []string{Exhaustive: "exhaustive", Random: "random"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// ParseKind reads a strategy's name.
+func ParseKind(name string) (Kind, error) {
+	if i := slices.Index(kindNames, name); i >= 0 {
+		return Kind(i), nil
+	}
+	return 0, fmt.Errorf("%q is not one of %s", name, strings.Join(kindNames, ", "))
+}
+
+// New makes a strategy. ranked is every point, most promising first.
+func (k Kind) New(ranked []int, seed uint64) Strategy {
+	order := slices.Clone(ranked)
+	if k == Random && len(order) > 0 {
+		rest := order[1:]
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	}
+	return &fixedOrder{order, make([]bool, len(order))}
+}
+
+type fixedOrder struct {
+	left     []int
+	observed []bool
+}
+
+func (f *fixedOrder) Propose(n int) (points []int) {
+	for ; len(points) < n && len(f.left) > 0; f.left = f.left[1:] {
+		if !f.observed[f.left[0]] {
+			points = append(points, f.left[0])
+		}
+	}
+	return points
+}
+
+func (f *fixedOrder) Observe(point int, _ float64) { f.observed[point] = true }

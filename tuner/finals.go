@@ -1,0 +1,73 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/measure"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// finalists is how many of the fastest trials are timed again.
+const finalists = 5
+
+// settle chooses the winner. The fastest of many noisy times is likely a lucky
+// one, so the best few race again, with the incumbent and the default.
+func (j *job) settle(ctx context.Context, session measure.Session) error {
+	var field []db.Trial
+	for _, t := range j.ranking() {
+		if len(field) < finalists || t.Number == j.incumbent || t.Config == j.byRule {
+			field = append(field, t)
+		}
+	}
+	if j.Entry.Settled = j.Entry.Trials; field == nil {
+		j.Entry.Winner = nil
+		return j.Store.Save(*j.Entry)
+	}
+	configs := make([]scheduler.Config, len(field))
+	for i, t := range field {
+		configs[i] = t.Config
+	}
+	candidates, err := j.build(session, configs)
+	if err != nil {
+		return err
+	}
+	timings, err := session.Race(ctx, candidates)
+	if err != nil {
+		return err
+	}
+	for i, timing := range timings {
+		field[i].Timing = timing
+		j.current[slices.IndexFunc(j.current, func(t db.Trial) bool { return t.Number == field[i].Number })] = field[i]
+	}
+	winner := slices.MinFunc(field, faster)
+	if i := slices.IndexFunc(field, func(t db.Trial) bool { return t.Number == j.incumbent }); i >= 0 && !winner.Beats(field[i].Timing) {
+		winner = field[i]
+	}
+	j.crown(winner)
+	return j.Store.Save(*j.Entry, field...)
+}
+
+// faster orders trials by time, and equal times by something that does not
+// depend on which finished first.
+func faster(a, b db.Trial) int {
+	return cmp.Or(cmp.Compare(a.Micros, b.Micros), slices.Compare(a.Kernel[:], b.Kernel[:]))
+}
+
+func (j *job) ranking() []db.Trial {
+	passed := slices.DeleteFunc(slices.Clone(j.current), func(t db.Trial) bool { return t.Status != measure.OK })
+	slices.SortFunc(passed, faster)
+	return passed
+}
+
+func (j *job) crown(winner db.Trial) {
+	w := &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain}
+	for _, t := range append(slices.Clip(j.current), winner) {
+		if t.Config == j.byRule && t.Status == measure.OK {
+			w.DefaultMicros = t.Micros
+		}
+	}
+	j.Entry.Winner = w
+}
