@@ -54,10 +54,6 @@ func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
 			continue
 		}
 		at[x.Outer], at[x.Inner] = kir.Apply(kir.Div, at[x.Whole], inner), kir.Apply(kir.Rem, at[x.Whole], inner)
-		// A tensor without the innermost axis meets it here, in whole vectors.
-		if split := x.Inner.From; split != nil && !split.Merge {
-			at[split.Whole] = at[x.Inner].Times(l.extent(split.Inner))
-		}
 	}
 	f.positions = at
 	return at

@@ -49,16 +49,15 @@ func (l *lowerer) tests(op *scheduler.Op) []kir.If {
 	case scheduler.Store:
 		matters = op.Output.Axes
 	}
-	var tests []kir.If
-	for axis, root := range l.Roots {
-		position, covered := positions[root]
-		switch {
-		case !covered:
-		case matters.Has(axis) && l.Problem.Shape[axis] == 0:
+	for axis := range matters.All() {
+		if l.Problem.Shape[axis] == 0 && positions[l.Roots[axis]] != nil {
 			return []kir.If{{Cond: kir.Int(fusion.Bool, 0)}}
-		case op.Kind == scheduler.Store && !matters.Has(axis):
-			// The op is repeated along an axis that the output does not have.
-			tests = append(tests, kir.If{Cond: kir.Apply(kir.Eq, position, l.constant(0))})
+		}
+	}
+	var tests []kir.If
+	if op.Kind == scheduler.Store {
+		for _, a := range l.repeatedAlong(t, matters) {
+			tests = append(tests, kir.If{Cond: kir.Apply(kir.Eq, positions[a], l.constant(0))})
 		}
 	}
 	for _, x := range t.History {
@@ -67,6 +66,22 @@ func (l *lowerer) tests(op *scheduler.Op) []kir.If {
 		}
 	}
 	return tests
+}
+
+// repeatedAlong lists the axes that a tensor's loops run along, though its
+// memory spans only others: roots of its own, and strangers merged with them.
+func (l *lowerer) repeatedAlong(t *scheduler.Tensor, spanned fusion.Axes) (axes []*scheduler.Axis) {
+	for root := range (t.Roots &^ spanned).All() {
+		axes = append(axes, l.Roots[root])
+	}
+	for _, x := range t.History {
+		for _, side := range []*scheduler.Axis{x.Outer, x.Inner} {
+			if x.Merge && side.Roots&t.Roots == 0 {
+				axes = append(axes, side)
+			}
+		}
+	}
+	return axes
 }
 
 // withinRagged reports whether an axis is the outer part of a ragged split,

@@ -14,8 +14,9 @@ type Axis struct {
 	Dynamic bool  // whether the size is known only at run time
 	Reduced bool  // whether it comes from the problem's reduced axes
 
-	Root int        // the axis of the problem, if From is nil
-	From *Transform // what made it
+	Roots fusion.Axes // the axes of the problem that it comes from
+	Root  int         // the axis of the problem, if From is nil
+	From  *Transform  // what made it
 }
 
 // Transform relates three axes: Whole = Outer * size(Inner) + Inner.
@@ -74,7 +75,7 @@ func (d Dim) String() string {
 func rootAxes(p *fusion.Problem, reduced fusion.Axes) []*Axis {
 	roots := make([]*Axis, len(p.Shape))
 	for i, extent := range p.Shape {
-		roots[i] = &Axis{Name: fmt.Sprintf("axis%d", i), Size: max(extent, 1), Dynamic: p.Dynamic.Has(i), Reduced: reduced.Has(i), Root: i}
+		roots[i] = &Axis{Name: fmt.Sprintf("axis%d", i), Size: max(extent, 1), Dynamic: p.Dynamic.Has(i), Reduced: reduced.Has(i), Roots: fusion.Axis(i), Root: i}
 	}
 	return roots
 }

@@ -44,8 +44,8 @@ func (t *Tensor) find(a *Axis) int {
 // split divides an axis into runs of factor positions.
 func (t *Tensor) split(whole *Axis, factor int, name string) *Transform {
 	x := &Transform{Whole: whole, Ragged: whole.Dynamic || whole.Size%int64(factor) != 0}
-	x.Outer = &Axis{Name: whole.Name, Size: CeilDiv(whole.Size, int64(factor)), Dynamic: whole.Dynamic, Reduced: whole.Reduced, From: x}
-	x.Inner = &Axis{Name: name, Size: int64(factor), Reduced: whole.Reduced, From: x}
+	x.Outer = &Axis{Name: whole.Name, Size: CeilDiv(whole.Size, int64(factor)), Dynamic: whole.Dynamic, Reduced: whole.Reduced, Roots: whole.Roots, From: x}
+	x.Inner = &Axis{Name: name, Size: int64(factor), Reduced: whole.Reduced, Roots: whole.Roots, From: x}
 	t.apply(x)
 	return x
 }
@@ -53,7 +53,7 @@ func (t *Tensor) split(whole *Axis, factor int, name string) *Transform {
 // merge joins two axes into one.
 func (t *Tensor) merge(outer, inner *Axis) *Axis {
 	x := &Transform{Outer: outer, Inner: inner, Merge: true}
-	x.Whole = &Axis{Name: outer.Name, Size: outer.Size * inner.Size, Dynamic: outer.Dynamic || inner.Dynamic, Reduced: outer.Reduced, From: x}
+	x.Whole = &Axis{Name: outer.Name, Size: outer.Size * inner.Size, Dynamic: outer.Dynamic || inner.Dynamic, Reduced: outer.Reduced, Roots: outer.Roots | inner.Roots, From: x}
 	t.apply(x)
 	return x.Whole
 }

@@ -42,8 +42,8 @@ func (c *card) time(step wire.Time) ([]float64, error) {
 		if err := t.queue(k, step, t.events[2*i], t.events[2*i+1]); err != nil {
 			return nil, err
 		}
-		// Stay one sample ahead: the card never idles, and its queue never fills
-		// while the gate is shut.
+		// Stay just one sample ahead. If the driver's queue filled while the gate
+		// was shut, the launch that found it full would wait for ever.
 		if err := t.events[2*i].Synchronize(); err != nil {
 			return nil, err
 		}

@@ -18,13 +18,16 @@ import (
 	"github.com/autotune-dev/autotune/internal/npyfile"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
+	"github.com/autotune-dev/autotune/measure/nvrtc"
+	"github.com/autotune-dev/autotune/measure/sim"
+	"github.com/autotune-dev/autotune/measure/sim/ptx"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
 type runFlags struct {
 	kernelFlags
-	inputs []string
-	out    string
+	inputs   []string
+	out, via string
 }
 
 // runResult is what `run --json` prints.
@@ -47,10 +50,14 @@ func (a *app) runCommand() *cobra.Command {
 	f.register(cmd)
 	cmd.Flags().StringArrayVar(&f.inputs, "in", nil, "an input, as `NAME=FILE.npy` (repeatable)")
 	cmd.Flags().StringVar(&f.out, "out", "", "the `DIR` for the outputs")
+	cmd.Flags().StringVar(&f.via, "via", "ir", "what the simulator runs: ir, the kernel IR, or ptx, what NVRTC makes of the CUDA")
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, f *runFlags) (err error) {
+	if f.via != "ir" && f.via != "ptx" {
+		return badFlag("via", fmt.Errorf("%q is neither ir nor ptx", f.via))
+	}
 	program, err := f.load()
 	if err != nil {
 		return err
@@ -69,6 +76,11 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 	}
 	defer func() { err = errors.Join(err, closeAll(devices)) }()
 	device := devices[0]
+	if f.via == "ptx" {
+		if device, err = throughPTX(device); err != nil {
+			return err
+		}
+	}
 	s, config, err := a.choose(&f.kernelFlags, program, device.Limits())
 	if err != nil {
 		return err
@@ -96,6 +108,16 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 	}
 	_, err = fmt.Fprintln(a.stdout, strings.Join(result.Outputs, "\n"))
 	return err
+}
+
+func throughPTX(device measure.Device) (measure.Device, error) {
+	simulator, ok := device.(sim.Device)
+	if !ok {
+		return nil, badFlag("via", errors.New("ptx is for the simulator: add --device sim:h100"))
+	}
+	compiler, err := nvrtc.OpenCache()
+	simulator.Loader = ptx.Loader(compiler, simulator.Card.Arch)
+	return simulator, err
 }
 
 func readInputs(program *script.Program, flags []string) (files []string, inputs []fusion.Data, err error) {

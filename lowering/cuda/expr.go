@@ -40,7 +40,7 @@ var logicalOperators = map[kir.Op]operator{kir.And: {" && ", logicalAnd}, kir.Or
 
 // functions names the function for an operation on f32, on f64 and on integers.
 var functions = map[kir.Op][3]string{
-	kir.Op(fusion.Abs):     {"fabsf", "fabs", "llabs"},
+	kir.Op(fusion.Abs):     {"fabsf", "fabs", "abs_i64"},
 	kir.Op(fusion.Exp):     {"expf", "exp"},
 	kir.Op(fusion.Log):     {"logf", "log"},
 	kir.Op(fusion.Sqrt):    {"sqrtf", "sqrt"},
@@ -48,8 +48,8 @@ var functions = map[kir.Op][3]string{
 	kir.Op(fusion.Tanh):    {"tanhf", "tanh"},
 	kir.Op(fusion.Erf):     {"erff", "erf"},
 	kir.Op(fusion.Round):   {"rintf", "rint"},
-	kir.Op(fusion.Maximum): {"maximum", "maximum_f64", "llmax"},
-	kir.Op(fusion.Minimum): {"minimum", "minimum_f64", "llmin"},
+	kir.Op(fusion.Maximum): {"maximum", "maximum_f64", "maximum_i64"},
+	kir.Op(fusion.Minimum): {"minimum", "minimum_f64", "minimum_i64"},
 	kir.FMA:                {"fmaf", "fma"},
 	kir.FastExp:            {"fast_exp"},
 	kir.FastDiv:            {"fast_div"},

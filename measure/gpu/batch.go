@@ -37,13 +37,6 @@ func (t tensor) guarded(slot int64) wire.Span {
 	return wire.Span{Buffer: t.buffer, Offset: slot * t.stride, Bytes: t.stride + guardBytes}
 }
 
-func (t tensor) guards(slot int64) [2]wire.Span {
-	before, after := t.at(slot), t.at(slot)
-	before.Offset, before.Bytes = before.Offset-guardBytes, guardBytes
-	after.Offset, after.Bytes = after.Offset+t.bytes, guardBytes
-	return [2]wire.Span{before, after}
-}
-
 // batch builds a request for a worker.
 type batch struct {
 	*worker
@@ -79,6 +72,15 @@ func (b *batch) download(s wire.Span) int {
 	return b.downloads - 1
 }
 
+func (b *batch) downloadGuards(t tensor, slot int64) []int {
+	start := t.at(slot).Offset
+	return []int{
+		b.download(wire.Span{Buffer: t.buffer, Offset: start - guardBytes, Bytes: guardBytes}),
+		b.download(wire.Span{Buffer: t.buffer, Offset: start + t.bytes, Bytes: guardBytes}),
+	}
+}
+
+// module adds the step that loads a binary, unless it is loaded.
 func (b *batch) module(binary *nvrtc.Binary) wire.Handle {
 	m := module{binary: binary}
 	if i := slices.IndexFunc(b.modules, func(m module) bool { return m.binary == binary }); i >= 0 {
@@ -129,7 +131,6 @@ func (b *batch) launch(p program, tensors []tensor, workspace tensor, slot int64
 // runOnce launches a program with a workspace of its own.
 func (b *batch) runOnce(p program, tensors []tensor, slot int64) {
 	workspace := b.alloc(p.launch.WorkspaceBytes, 1)
-	launch := b.launch(p, tensors, workspace, slot)
-	b.add(launch)
+	b.add(b.launch(p, tensors, workspace, slot))
 	b.release(workspace)
 }

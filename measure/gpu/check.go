@@ -18,41 +18,37 @@ type mistake struct{ error }
 func (m mistake) Unwrap() error { return m.error }
 
 // check launches a program on poisoned outputs and compares them on the card.
-// It looks at the second of two launches, since a counter or a workspace may be
-// right only when it is fresh; the first has a poisoned workspace.
+// A program with a workspace is checked twice: when that is poisoned, which
+// shows a read of what nothing wrote, and when it is as the first launch left it.
 func (s *session) check(ctx context.Context, b *batch, p program) error {
+	s.reserve(b, p)
+	workspace := tensor{s.workspace.buffer, p.launch.WorkspaceBytes, strideOf(p.launch.WorkspaceBytes)}
+	b.add(wire.Fill{Span: workspace.guarded(0), Value: poison})
+	launches := s.rounds
+	if workspace.bytes > 0 {
+		launches = max(launches, 2)
+	}
 	type verdict struct {
 		output, at int
 		round      int64
 	}
 	var verdicts []verdict
 	var guards []int
-	s.reserve(b, p)
-	used := s.workspace
-	used.bytes, used.stride = p.launch.WorkspaceBytes, strideOf(p.launch.WorkspaceBytes)
-	for round := range s.rounds {
-		b.add(wire.Fill{Span: used.guarded(0), Value: poison})
-		launch := b.launch(p, s.tensors(), s.workspace, round)
-		b.add(launch)
+	for n := range launches {
+		round := n % s.rounds
 		for _, out := range s.outputs {
 			b.add(wire.Fill{Span: out.guarded(round), Value: poison})
 		}
-		b.add(launch)
-		for _, guard := range used.guards(0) {
-			guards = append(guards, b.download(guard))
-		}
+		b.add(b.launch(p, s.tensors(), workspace, round))
 		for i, out := range s.outputs {
-			for _, guard := range out.guards(round) {
-				guards = append(guards, b.download(guard))
-			}
-			if out.bytes > 0 {
-				compare := b.launch(s.compare[i], append(s.compared(i), s.marks[i]), s.workspace, round)
-				b.add(compare)
+			if guards = append(guards, b.downloadGuards(out, round)...); out.bytes > 0 {
+				b.add(b.launch(s.compare[i], append(s.compared(i), s.marks[i]), s.scratch, round))
 				verdicts = append(verdicts, verdict{i, b.download(s.marks[i].at(round)), round})
 			}
 		}
 	}
-	response, err := s.send(ctx, b, 4*s.rounds*s.problem.Traffic())
+	guards = append(guards, b.downloadGuards(workspace, 0)...)
+	response, err := s.send(ctx, b, 4*launches*s.problem.Traffic())
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type session struct {
 	// The rest lives in owner, and is made again if that dies.
 	owner                          *worker
 	inputs, outputs, bounds, marks []tensor // marks holds each output's verdict
-	workspace                      tensor
+	workspace, scratch             tensor   // the candidates' and the comparisons'
 	warmedUp                       bool
 }
 
@@ -104,13 +104,13 @@ func (s *session) newBatch(ctx context.Context) (*batch, error) {
 		}
 	}
 	s.outputs, s.marks = nil, nil
-	var workspace int64
+	var scratch int64
 	for i, out := range s.problem.Outputs {
 		s.outputs = append(s.outputs, b.alloc(s.problem.Bytes(out.Node), s.slots))
 		s.marks = append(s.marks, b.alloc(verdictBytes, s.rounds))
-		workspace = max(workspace, s.compare[i].launch.WorkspaceBytes)
+		scratch = max(scratch, s.compare[i].launch.WorkspaceBytes)
 	}
-	s.workspace, s.warmedUp = b.alloc(workspace, 1), false
+	s.workspace, s.scratch, s.warmedUp = b.alloc(0, 1), b.alloc(scratch, 1), false
 	if _, err := s.send(ctx, b, 50*s.problem.Traffic()); err != nil { // the bounds take far more than one pass
 		return nil, fmt.Errorf("cannot compute the reference: %w", err)
 	}
@@ -135,7 +135,7 @@ func (s *session) Close() error {
 		return nil
 	}
 	b := &batch{worker: s.owner}
-	b.release(slices.Concat(s.tensors(), s.bounds, s.marks, []tensor{s.workspace})...)
+	b.release(slices.Concat(s.tensors(), s.bounds, s.marks, []tensor{s.workspace, s.scratch})...)
 	for _, m := range b.modules {
 		b.add(wire.Release{Handle: m.handle})
 	}

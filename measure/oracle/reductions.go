@@ -22,7 +22,7 @@ func (b *bounder) reduce(n *fusion.Node, x interval) interval {
 		if !n.Type.IsFloat() {
 			unit = 0
 		}
-		return b.longProduct(x, over, (4*math.Sqrt(length)+treeError)*unit)
+		return b.longProduct(x, over, (min(length, chainError)+4*math.Sqrt(length)+treeError)*unit)
 	case n.Op.IsArg() && x.exact():
 		return exactly(b.wide(over(n.Op)(x.lo)))
 	case n.Op.IsArg():

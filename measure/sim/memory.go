@@ -122,6 +122,9 @@ func (w *warp) transfer(in *Instr, data []byte, lane int) {
 // allowed holds an access to the buffer's use, and records it.
 func (w *warp) allowed(in *Instr, b *Buffer, offset, extent int64, thread int) (FaultKind, bool) {
 	first, end := offset>>b.unitShift, (offset+extent-1)>>b.unitShift+1
+	if in.Cached && (b.Use == Exchange || b.Use == Counters) {
+		return Race, false
+	}
 	switch b.Use {
 	case ReadOnly:
 		return ReadOnlyWrite, false

@@ -49,6 +49,7 @@ type Instr struct {
 
 	Shared   bool // whether the address is in shared memory
 	Volatile bool // whether a load is one that waits for another block
+	Cached   bool // whether a load goes through a cache that other threads' writes do not reach
 	Size     int
 	Offset   int64
 
