@@ -4,12 +4,11 @@ cuda_include := $(patsubst %/cuda.h,%,$(firstword $(wildcard $(foreach root,$(cu
 
 ifneq ($(cuda_include),)
 tags := -tags cuda
-export CUDA_INCLUDE := $(cuda_include)
 export CGO_CFLAGS := -O2 -Wno-deprecated-declarations -I$(CURDIR)/cmd/autotune-gpu/include -idirafter $(cuda_include)
 export CGO_LDFLAGS := $(addprefix -L,$(wildcard $(cuda_include)/../lib/stubs $(cuda_include)/../lib64/stubs))
 endif
 
-.PHONY: build autotune worker run test lint bench clean
+.PHONY: build autotune worker standin run test lint bench clean
 
 build: autotune worker
 
@@ -26,7 +25,16 @@ endif
 run: build
 	bin/autotune tune examples/quickstart.csv --trials 64
 
-test: worker
+# The stand-in driver, on which the tests run the worker.
+standin:
+ifneq ($(cuda_include),)
+	mkdir -p bin/standin
+	$(CC) -shared -fPIC -Wall -Wextra -Werror -isystem $(cuda_include) -o bin/standin/libcuda.so.1 internal/standin/shim/shim.c
+	ln -sf libcuda.so.1 bin/standin/libnvidia-ml.so.1
+	go build -o bin/standin/standin ./internal/standin/cmd/standin
+endif
+
+test: worker standin
 	go test ./...
 
 lint:

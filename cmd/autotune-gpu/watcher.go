@@ -32,7 +32,8 @@ func watch(card cu.Device) *watcher {
 		return nil
 	}
 	device, status := nvml.DeviceGetHandleByUUID("GPU-" + id.String())
-	if status != nvml.SUCCESS {
+	// A call that an old driver lacks would end the process.
+	if status != nvml.SUCCESS || nvml.Extensions().LookupSymbol("nvmlDeviceGetCurrentClocksEventReasons") != nil {
 		return nil
 	}
 	driver, _ := nvml.SystemGetDriverVersion()
@@ -46,6 +47,6 @@ func (w *watcher) conditions() wire.Conditions {
 		processes, _ := w.device.GetComputeRunningProcesses()
 		w.others, w.counted = max(len(processes)-1, 0), time.Now()
 	}
-	reasons, status := w.device.GetCurrentClocksThrottleReasons()
+	reasons, status := w.device.GetCurrentClocksEventReasons()
 	return wire.Conditions{Throttled: status == nvml.SUCCESS && reasons&slowdowns != 0, Others: w.others}
 }

@@ -86,6 +86,11 @@ func (c *Cache) link(arch int, k cuda.Source) string {
 	return filepath.Join(c.Dir, fusion.HashOf(fmt.Sprint(c.Version(), c.options(arch), k.Hash)).String())
 }
 
+func programName(image []byte) string { return fusion.HashOf(string(image)).String() + ".gz" }
+
+// WithImage finds the program that an image came from, or returns nil.
+func (c *Cache) WithImage(image []byte) *Binary { return c.read(programName(image)) }
+
 func (c *Cache) read(program string) *Binary {
 	path := filepath.Join(c.Dir, program)
 	packed, err := os.ReadFile(path)
@@ -118,7 +123,7 @@ func (c *Cache) write(arch int, binary *Binary, kernels []cuda.Source) error {
 		return err
 	}
 	// A reader that finds the file half written fails its checksum.
-	program := fusion.HashOf(data.String()).String() + ".gz"
+	program := programName(binary.Image())
 	if err := os.WriteFile(filepath.Join(c.Dir, program), data.Bytes(), 0o600); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ type Kernel struct {
 	Parameters []Parameter
 	// MaxThreads and MinResident are its launch bounds.
 	MaxThreads, MinResident int
+	SharedBytes             int
+	// Waits reports whether it polls memory that other blocks write.
+	Waits bool
 
 	body string
 }
@@ -38,7 +41,13 @@ var (
 	header    = regexp.MustCompile(`^\s*(\w+)\s*\(([^)]*)\)([^{]*)\{`)
 	parameter = regexp.MustCompile(`\.param \.[a-z](\d+)(?: \.\w+| \d+)* (\w+)`)
 	bound     = regexp.MustCompile(`\.(maxntid|minnctapersm) (\d+)`)
+	array     = regexp.MustCompile(`\.shared \.align (\d+) \.[a-z](\d+) (\w+)(?:\[(\d+)\])?`)
 )
+
+func sharedArray(match []string) sim.Array {
+	const widestUnit = 4 // the compiler may align an array for wider accesses than it always makes
+	return sim.Array{Name: match[3], Bytes: digits(match[2]) / 8 * max(digits(match[4]), 1), Unit: min(digits(match[1]), widestUnit)}
+}
 
 // Parse finds the kernels of a module, by name.
 func Parse(text string) (map[string]*Kernel, error) {
@@ -56,6 +65,10 @@ func Parse(text string) (map[string]*Kernel, error) {
 		for _, b := range bound.FindAllStringSubmatch(parts[3], -1) {
 			*map[string]*int{"maxntid": &k.MaxThreads, "minnctapersm": &k.MinResident}[b[1]] = digits(b[2])
 		}
+		for _, declared := range array.FindAllStringSubmatch(k.body, -1) {
+			k.SharedBytes += sharedArray(declared).Bytes
+		}
+		k.Waits = strings.Contains(k.body, "ld.volatile")
 		kernels[parts[1]] = k
 	}
 	return kernels, nil

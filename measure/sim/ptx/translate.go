@@ -72,7 +72,6 @@ var (
 	errUnknown = errors.New("unknown instruction")
 	label      = regexp.MustCompile(`^([$\w]+):\s`)
 	family     = regexp.MustCompile(`^(\S+?)(<\d+>)?$`)
-	array      = regexp.MustCompile(`^\.shared \.align (\d+) \.[a-z](\d+) (\w+)(?:\[(\d+)\])?$`)
 )
 
 func (t *translator) statement(text string) {
@@ -94,13 +93,13 @@ func (t *translator) statement(text string) {
 			delete(t.registers, name)
 		}
 	case strings.HasPrefix(text, ".shared"):
-		match := array.FindStringSubmatch(strings.TrimSpace(text))
+		match := array.FindStringSubmatch(text)
 		if match == nil {
 			t.fail(errUnknown)
 			return
 		}
-		bytes := digits(match[2]) / 8 * max(digits(match[4]), 1)
-		t.symbols[match[3]] = t.NewArray(sim.Array{Name: match[3], Bytes: bytes, Unit: min(digits(match[1]), 4)})
+		shared := sharedArray(match)
+		t.symbols[shared.Name] = t.NewArray(shared)
 	default:
 		t.decode(text)
 		t.translate()
