@@ -34,7 +34,7 @@ ifneq ($(cuda_include),)
 	go build -o bin/standin/standin ./internal/standin/cmd/standin
 endif
 
-test: worker standin
+test: build standin
 	go test ./...
 
 lint:

@@ -7,9 +7,11 @@ require (
 	github.com/NVIDIA/go-nvml v0.13.5-0
 	github.com/ebitengine/purego v0.11.3
 	github.com/google/renameio/v2 v2.0.2
+	github.com/rogpeppe/go-internal v1.16.0
 	github.com/rs/zerolog v1.36.0
 	github.com/spf13/cobra v1.10.2
 	github.com/vbauerster/mpb/v8 v8.17.1
+	github.com/x448/float16 v0.8.4
 	go.etcd.io/bbolt v1.5.1
 	go.starlark.net v0.0.0-20261021141710-4f4267fb140d
 	golang.org/x/perf v0.0.0-20260929162123-406019bb8b68
@@ -34,5 +36,6 @@ require (
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/vbauerster/cupwriter v0.0.6 // indirect
 	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/tools v0.54.0 // indirect
 	gonum.org/v1/gonum v0.17.0 // indirect
 )

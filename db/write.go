@@ -25,7 +25,7 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		if err := tx.putJSON(devicesBucket, []byte(device.Name), device); err != nil {
 			return err
 		}
-		if err := tx.put(fusionsBucket, key.Fusion[:], []byte(p.Graph.String())); err != nil {
+		if err := tx.put(fusionsBucket, key.Fusion[:], []byte(p.String())); err != nil {
 			return err
 		}
 		return tx.putJSON(entriesBucket, entryKey(device.Name, key), entry)

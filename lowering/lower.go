@@ -25,6 +25,7 @@ var passes = []struct {
 	{"loop nests", buildNests},
 	{"barriers", insertBarriers},
 	{"allocation", allocate},
+	{"projection", protectProjection},
 	{"predicates", insertPredicates},
 	{"indexing", index},
 	{"loop binding", bindLoops},

@@ -1,6 +1,7 @@
 package lowering
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -42,8 +43,14 @@ func vectorize(l *lowerer) {
 		return &kir.Expr{Op: kir.Unpack, Type: e.Type, Args: []*kir.Expr{packed[e.Buffer].At(word), element}}
 	})
 	l.kernel.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
-		if alloc, ok := stmt.(kir.Alloc); ok && packed[alloc.Buffer] != nil {
-			stmt = kir.Alloc{Buffer: packed[alloc.Buffer], Zeroed: alloc.Zeroed}
+		switch s := stmt.(type) {
+		case kir.Alloc:
+			stmt = kir.Alloc{Buffer: cmp.Or(packed[s.Buffer], s.Buffer), Zeroed: s.Zeroed}
+		case kir.Refresh:
+			if s.Buffer = cmp.Or(packed[s.Buffer], s.Buffer); s.Buffer.Type.Size() != wordBytes || s.Buffer.Shape == nil {
+				return nil
+			}
+			stmt = s
 		}
 		return []kir.Stmt{stmt}
 	})

@@ -44,7 +44,7 @@ func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
 	if t, ok := b.built[key]; ok {
 		return t
 	}
-	op, name, roots := &Op{Kind: Compute, Node: n}, n.Op.String(), n.Axes
+	op, name, roots := &Op{Kind: Compute, Node: n, Sweep: sweep}, n.Op.String(), n.Axes
 	if n.Op == fusion.Input {
 		op.Kind, name = Load, n.Name
 	}
@@ -71,7 +71,7 @@ func (b tensorBuilder) store(out fusion.Output, sweep int) *Op {
 		value = value.Args[0] // the store casts, two halves at a time if it can
 	}
 	in := b.tensor(value, sweep)
-	op := &Op{Kind: Store, Output: out, In: []*Tensor{in}}
+	op := &Op{Kind: Store, Output: out, In: []*Tensor{in}, Sweep: sweep}
 	b.add(op, b.newTensor(out.Name, out.Type, in.storedRoots(b.Reduced)))
 	return op
 }
@@ -79,7 +79,7 @@ func (b tensorBuilder) store(out fusion.Output, sweep int) *Op {
 // reduce makes one op of all a sweep's reductions, so that they share their
 // loops and barriers. Each covers every axis, even if its operand does not.
 func (b tensorBuilder) reduce(reductions []*fusion.Node, sweep int) *Op {
-	op := &Op{Kind: Reduce}
+	op := &Op{Kind: Reduce, Sweep: sweep}
 	var states []*Tensor
 	state := func(name string, in *Tensor) *Tensor {
 		t := b.newTensor(name, in.Type, b.Problem.Shape.Axes())

@@ -132,7 +132,7 @@ func (s *Schedule) interpose(op, between *Op, suffix string, like func(i int) *T
 		t.Domain, t.History = slices.Clone(like(i).Domain), slices.Clone(like(i).History)
 		results = append(results, t)
 	}
-	between.In, op.In = op.In, results
+	between.Sweep, between.In, op.In = op.Sweep, op.In, results
 	s.add(between, results...)
 	s.Ops = slices.Insert(s.Ops[:len(s.Ops)-1], slices.Index(s.Ops, op), between)
 	return between

@@ -32,6 +32,8 @@ type Op struct {
 	// its position, for those that give a position.
 	Reducers []fusion.Op
 
+	// Sweep is the first sweep that needs the op.
+	Sweep int
 	// Shared is how many of its Loops the op shares with the op before it.
 	Shared int
 }
@@ -63,7 +65,7 @@ func (op *Op) String() string {
 	case Compute:
 		verb = op.Node.Op.String()
 	case Reduce:
-		verb = fmt.Sprint(op.Reducers)
+		verb = fmt.Sprintf("%v", op.Reducers)
 	}
 	return fmt.Sprintf("%s = %s(%s)", names(op.Out), verb, names(op.In))
 }

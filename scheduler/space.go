@@ -135,6 +135,7 @@ func (s *Scheduler) wasteful(c Config) bool {
 	const (
 		small     = 64 << 10 // elements: below this a launch costs more than the work
 		sector    = 32
+		leastPart = 16  // elements of a row, for a block that shares it
 		mostBytes = 256 // in flight from one thread that streams
 	)
 	t := s.Tile(c)
@@ -147,8 +148,12 @@ func (s *Scheduler) wasteful(c Config) bool {
 		return true // it reads again what it could have held
 	case !c.Persistent && s.LoadedBytes(c) > mostBytes:
 		return true
+	case c.ReduceBlocks > 1 && s.RowLength() < int64(c.ReduceBlocks)*leastPart:
+		return true // a partial result costs more than the elements that it stands for
 	case elements < small:
 		return false
+	case s.Inner && c.ReduceBlocks > 1 && t.Rows > 1:
+		return true // a block with fewer rows would need fewer partners
 	case c.Threads() < 64 && threads > int64(s.Device.SMs*s.Device.BlocksPerSM*WarpSize):
 		return true // one-warp blocks cannot fill a multiprocessor
 	case elements/threads > 256 && threads < int64(s.Device.SMs)*128:

@@ -37,7 +37,6 @@ func (a *app) namesCards() bool { return a.device == "cuda" || strings.HasPrefix
 func (a *app) openDevices(ctx context.Context, options gpu.Options) (devices []measure.Device, err error) {
 	card, simulated := named(scheduler.Simulated, a.device)
 	if a.device == "auto" && !gpu.Present() {
-		a.log.Info().Msg("this machine has no NVIDIA GPU, so kernels run on a simulated H100")
 		card, simulated = scheduler.H100, true
 	}
 	if simulated {
@@ -58,6 +57,13 @@ func (a *app) openDevices(ctx context.Context, options gpu.Options) (devices []m
 		}
 	}
 	return devices, nil
+}
+
+// announce says, as work begins, if auto has fallen back on the simulator.
+func (a *app) announce(device measure.Device) {
+	if _, simulated := device.(sim.Device); simulated && a.device == "auto" {
+		a.log.Info().Msg("this machine has no NVIDIA GPU, so kernels run on a simulated H100")
+	}
 }
 
 func (a *app) ordinals() (ordinals []int, err error) {

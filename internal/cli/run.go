@@ -90,6 +90,7 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	a.announce(device)
 	outputs, err := device.Run(ctx, program.Problem, candidate, inputs)
 	if err != nil {
 		return err

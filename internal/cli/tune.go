@@ -120,6 +120,7 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Proble
 	}
 	defer func() { err = errors.Join(err, t.Store.Close()) }()
 
+	a.announce(t.Devices[0])
 	bar := a.startProgress(len(problems))
 	t.Log, t.Progress = a.log, bar.set
 	outcomes, err := t.Tune(ctx, problems)
@@ -169,13 +170,13 @@ func (a *app) printOutcomes(card scheduler.Device, outcomes []tuner.Outcome) err
 				return err
 			}
 		case r.Error != "":
-			rows = append(rows, []string{r.Label.String(), "not tuned: " + r.Error})
+			rows = append(rows, []string{o.Problem.Label.String(), "not tuned: " + r.Error})
 		default:
 			trials := fmt.Sprintf("%d new, %d stored", r.New, r.Stored)
 			if r.Failed > 0 {
 				trials += fmt.Sprintf(", %d failed", r.Failed)
 			}
-			rows = append(rows, slices.Concat([]string{r.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
+			rows = append(rows, slices.Concat([]string{o.Problem.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
 		}
 	}
 	if a.json {

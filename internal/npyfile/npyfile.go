@@ -57,6 +57,7 @@ func readHeader(r io.Reader) (header npy.Header, err error) {
 	if err != nil {
 		return header, err
 	}
+	reader.Header.Descr.Type = strings.Trim(reader.Header.Descr.Type, "'")
 	return reader.Header, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -137,4 +138,26 @@ func Run(s *scheduler.Scheduler, c scheduler.Config, load sim.Loader, inputs []f
 		return nil, err
 	}
 	return sim.Run(s.Device, load, k, s.Problem, inputs, uint64(c.Threads()))
+}
+
+// Inputs casts values to the types of a problem's inputs.
+func Inputs(p *fusion.Problem, values ...[]float64) (inputs []fusion.Data) {
+	for i, in := range p.Inputs {
+		inputs = append(inputs, fusion.DataOf(in.Type, values[i]...))
+	}
+	return inputs
+}
+
+// WantError requires an error whose text has the given words.
+func WantError(t testing.TB, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got the error %v, want one with %q", err, words)
+	}
+}
+
+// Root is the path of a file of the repository.
+func Root(path string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(self), "..", "..", path)
 }

@@ -85,12 +85,23 @@ func (p *printer) within(e *kir.Expr, level precedence) string {
 	return text
 }
 
-func (p *printer) call(function string, args ...*kir.Expr) string {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = p.expr(arg)
+func (p *printer) list(exprs []*kir.Expr, separator string) string {
+	texts := make([]string, len(exprs))
+	for i, e := range exprs {
+		texts[i] = p.expr(e)
 	}
-	return p.use(function) + "(" + strings.Join(texts, ", ") + ")"
+	return strings.Join(texts, separator)
+}
+
+func (p *printer) call(function string, args ...*kir.Expr) string {
+	return p.use(function) + "(" + p.list(args, ", ") + ")"
+}
+
+func (p *printer) subscripts(indices []*kir.Expr) string {
+	if len(indices) == 0 {
+		return ""
+	}
+	return "[" + p.list(indices, "][") + "]"
 }
 
 func (p *printer) format(e *kir.Expr) (string, precedence) {
@@ -104,11 +115,7 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 		// could not be folded into addresses.
 		return "(int)" + e.Binding.String(), unary
 	case kir.Read:
-		text := e.Buffer.Name
-		for _, index := range e.Args {
-			text += "[" + p.expr(index) + "]"
-		}
-		return text, unary
+		return e.Buffer.Name + p.subscripts(e.Args), unary
 	case kir.Cast:
 		return p.cast(e.Args[0], e.Type)
 	case kir.Unpack:

@@ -29,6 +29,16 @@ __device__ __forceinline__ void store_vector(void *to, T first, Rest... rest) {
   *(Vector<1 + sizeof...(Rest), T> *)to = {{first, rest...}};
 }
 
+// Changes nothing, but keeps the compiler from holding on to what it has computed from x.
+__device__ __forceinline__ void refresh_word(int &x) { asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x)); }
+__device__ __forceinline__ void refresh_word(float &x) { asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+f"(x)); }
+
+template <class T, int N>
+__device__ __forceinline__ void refresh(T (&words)[N]) {
+#pragma unroll
+  for (int n = 0; n < N; ++n) refresh_word(words[n]);
+}
+
 __device__ __forceinline__ unsigned half_of(int word, int n) { return (unsigned)word >> 16 * n & 0xffff; }
 
 __device__ __forceinline__ unsigned byte_of(int word, int n) { return (unsigned)word >> 8 * n & 0xff; }

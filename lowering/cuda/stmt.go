@@ -107,11 +107,9 @@ func (p *printer) simple(stmt kir.Stmt) string {
 		return fmt.Sprintf("%s<%d>(&%s, &%s);", p.use("load_vector"), s.Count, p.expr(s.To), p.expr(s.From))
 	case kir.StoreVector:
 		separator := ",\n" + strings.Repeat("  ", p.depth+2)
-		text := p.use("store_vector") + "(&" + p.expr(s.To)
-		for _, v := range s.Values {
-			text += separator + p.expr(v)
-		}
-		return text + ");"
+		return p.use("store_vector") + "(&" + p.expr(s.To) + separator + p.list(s.Values, separator) + ");"
+	case kir.Refresh:
+		return p.use("refresh") + "(" + s.Buffer.Name + ");"
 	case kir.Plain:
 		return [...]string{kir.Barrier: "__syncthreads();", kir.Fence: "__threadfence();", kir.Return: "return;"}[s]
 	case kir.Pending:
@@ -172,10 +170,7 @@ func (p *printer) alloc(s kir.Alloc) {
 	if s.Buffer.Space == kir.Shared {
 		text = "__shared__ " + text
 	}
-	for _, extent := range s.Buffer.Shape {
-		text += "[" + p.expr(extent) + "]"
-	}
-	if s.Zeroed {
+	if text += p.subscripts(s.Buffer.Shape); s.Zeroed {
 		text += " = {}"
 	}
 	p.line(text, ";")

@@ -61,6 +61,10 @@ type Arrive struct{ Var, Counter *Expr }
 // Await waits until Counter has reached Count.
 type Await struct{ Counter, Count *Expr }
 
+// Refresh leaves a Local buffer as it is, in a way that the CUDA compiler cannot
+// see through. In a finished kernel the buffer is an array of 32-bit elements.
+type Refresh struct{ Buffer *Buffer }
+
 // Plain is a statement with no operands.
 type Plain uint8
 
@@ -97,6 +101,7 @@ func (s StoreVector) mapExprs(f mapper) Stmt {
 }
 
 func (s Alloc) mapExprs(mapper) Stmt   { return s }
+func (s Refresh) mapExprs(mapper) Stmt { return s }
 func (s Plain) mapExprs(mapper) Stmt   { return s }
 func (s Comment) mapExprs(mapper) Stmt { return s }
 func (s Pending) mapExprs(mapper) Stmt { return s }

@@ -16,7 +16,7 @@ import (
 // computes the reference without trouble.
 func (s *session) Measure(ctx context.Context, c *measure.Candidate, toBeat float64) (measure.Result, error) {
 	if c.CompileError != nil {
-		return measure.Failed(measure.NotCompiled, c.CompileError), nil
+		return measure.Failed(measure.NotCompiled, c.CompileError), nil //nolint:nilerr // a failed candidate is a result
 	}
 	p, err := newProgram(c, s.problem)
 	if err != nil {

@@ -123,7 +123,9 @@ func (m *Machine) cycles(p Profile, s *sample) float64 {
 	for _, limit := range limits {
 		sum += math.Pow(limit, sharpness)
 	}
-	return math.Pow(sum, 1.0/sharpness)
+	// While a block computes it loads nothing, and only other blocks fill the gap.
+	exposed := min(limits[0], limits[2]) / float64(2*p.Resident*p.Resident)
+	return math.Pow(sum, 1.0/sharpness) + exposed
 }
 
 func (p Profile) String() string {

@@ -94,6 +94,10 @@ func (l *irLoader) stmt(stmt kir.Stmt) {
 		in.Dst, in.Volatile = []Reg{l.NewReg(1)}, true
 		again := l.Emit(in)
 		l.Emit(Instr{Kind: Branch, Guard: l.operate(kir.Lt, fusion.I32, in.Dst[0], l.expr(s.Count)), Target: again, Cost: 1})
+	case kir.Refresh:
+		for _, r := range l.locals[s.Buffer] {
+			l.Emit(Instr{Function: Move, Dst: []Reg{r}, Src: []Reg{r}, Cost: 1})
+		}
 	case kir.Plain:
 		l.Emit(Instr{Kind: [...]Kind{kir.Barrier: Barrier, kir.Fence: Fence, kir.Return: Exit}[s], Cost: 1})
 	}

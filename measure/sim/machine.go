@@ -21,8 +21,11 @@ type Machine struct {
 	random *rand.Rand
 	spare  []*block
 	// moved reports whether any warp has done more than wait, in this round.
-	moved  bool
-	sample *sample // set when blocks are run for their counts alone
+	moved bool
+	// unwritten is the first read of what nothing had written. It is reported at
+	// the end: if the write comes after all, the truth is a race.
+	unwritten *Fault
+	sample    *sample // set when blocks are run for their counts alone
 }
 
 func (m *Machine) threads() int { return m.Block[0] * m.Block[1] * m.Block[2] }
@@ -93,7 +96,7 @@ func (m *Machine) runBlocks(queue []int) *Fault {
 			return &Fault{Deadlock, fmt.Sprintf("%d blocks wait, and %d more cannot start", len(waiting), len(queue))}
 		}
 	}
-	return nil
+	return m.unwritten
 }
 
 // block is a block that is resident.

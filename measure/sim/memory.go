@@ -88,8 +88,7 @@ func (w *warp) access(in *Instr, lanes mask) *Fault {
 			kind, ok = w.allowed(in, b, offset, extent, w.first+lane)
 		}
 		if !ok {
-			verb := map[Kind]string{Load: "read", Store: "write", AtomicAdd: "atomic"}[in.Kind]
-			return &Fault{kind, fmt.Sprintf("a %s of %d bytes at byte %d of %s, which has %d", verb, extent, offset, b.Name, b.Bytes)}
+			return accessFault(kind, in, b, offset)
 		}
 		w.transfer(in, b.Data[offset:offset+extent], lane)
 	}
@@ -100,6 +99,11 @@ func (w *warp) access(in *Instr, lanes mask) *Fault {
 		w.state, w.polled = spinning, seen
 	}
 	return nil
+}
+
+func accessFault(kind FaultKind, in *Instr, b *Buffer, offset int64) *Fault {
+	access := map[Kind]string{Load: "a read", Store: "a write", AtomicAdd: "an atomic"}[in.Kind]
+	return &Fault{kind, fmt.Sprintf("%s of %d bytes at byte %d of %s, which has %d", access, in.Extent(), offset, b.Name, b.Bytes)}
 }
 
 func (w *warp) transfer(in *Instr, data []byte, lane int) {
@@ -140,8 +144,11 @@ func (w *warp) allowed(in *Instr, b *Buffer, offset, extent int64, thread int) (
 		}
 	case Exchange:
 		for i := first; i < end; i++ {
-			if kind, ok := w.order.record(&b.shadow[i], w.id, thread, in.Kind != Load); !ok {
-				return kind, false
+			if !w.order.record(&b.shadow[i], w.id, thread, in.Kind != Load) {
+				return Race, false
+			}
+			if b.shadow[i].write.epoch == 0 && w.unwritten == nil {
+				w.unwritten = accessFault(Unwritten, in, b, offset)
 			}
 		}
 	case Counters:

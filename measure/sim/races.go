@@ -91,18 +91,14 @@ func (o *ordering) happensBefore(earlier, now event) bool {
 	return false
 }
 
-// record checks an access against an element's history, and adds it.
-func (o *ordering) record(h *history, block, thread int, writes bool) (FaultKind, bool) {
+// record adds an access to an element's history, unless it races with it.
+func (o *ordering) record(h *history, block, thread int, writes bool) bool {
 	now := event{int32(block), int32(thread), o.epoch + 1}
 	switch {
 	case !o.happensBefore(h.write, now), writes && !o.happensBefore(h.read, now):
-		return Race, false
+		return false
 	case writes:
 		h.write = now
-	case h.write.epoch == 0:
-		// Had the writer run first, this would have been a race or right. It
-		// cannot have been right, since nothing made the reader wait for it.
-		return Unwritten, false
 	case h.read.epoch != 0 && h.read.block != now.block:
 		h.read.block = several
 	case o.happensBefore(h.read, now):
@@ -110,5 +106,5 @@ func (o *ordering) record(h *history, block, thread int, writes bool) (FaultKind
 	default:
 		h.read.thread = several
 	}
-	return 0, true
+	return true
 }

@@ -3,6 +3,7 @@ package ptx
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/autotune-dev/autotune/measure/sim"
@@ -63,7 +64,7 @@ func (t *translator) move(of scalar) {
 			t.compute(sim.Unary(func(x uint64) uint64 { return half.extend(x >> (i * half.bits)) }), of)
 		}
 	case len(to) == 1 && len(from) == 2:
-		t.operands = append(to, from...)
+		t.operands = slices.Concat(to, from)
 		t.compute(sim.Binary(func(low, high uint64) uint64 { return low | high<<half.bits }), half, half)
 	default:
 		t.compute(sim.Move, of)

@@ -1,0 +1,165 @@
+package lowering_test
+
+import (
+	"math"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/internal/testkit"
+	"github.com/autotune-dev/autotune/lowering"
+	"github.com/autotune-dev/autotune/measure/sim"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+var inf, nan = math.Inf(1), math.NaN()
+
+func repeat(n int, values ...float64) []float64 { return slices.Repeat(values, n) }
+
+func within(tolerance float64) func(got, want float64) bool {
+	return func(got, want float64) bool {
+		return got == want || math.IsNaN(got) && math.IsNaN(want) || math.Abs(got-want) <= tolerance*math.Abs(want)
+	}
+}
+
+// Inputs on which other compilers have given wrong results, with the right ones.
+func TestPitfalls(t *testing.T) {
+	type values = [][]float64
+	scaled := testkit.Source(t, "def f(axes):\n    x = input('x') * 1e14\n    e = exp(x - amax(x, axes))\n    output('y', e / sum(e, axes))\n")
+	shifted := func(width int) values {
+		return values{repeat(3, append(repeat(width/2, 999.5, 1000.5), 1000)...), repeat(width, 1), repeat(width, 0)}
+	}
+	rstd := func(width float64) []float64 { return repeat(3, 1/math.Sqrt(0.25*(width-1)/width)) }
+	cases := []struct {
+		line         string
+		inputs, want values // a nil output is not looked at
+	}{
+		{"layer_norm f32 3x769 1 eps=0", shifted(769), values{nil, repeat(3, 1000), rstd(769)}},
+		{"layer_norm f32 3x17 1 eps=0", shifted(17), values{nil, repeat(3, 1000), rstd(17)}},
+		{"layer_norm f32 3x3 1 eps=0", shifted(3), values{nil, repeat(3, 1000), rstd(3)}},
+		{"var f32 2", values{{2281.5, 2281.25}}, values{{0.03125}}},
+		{"max f32 1024x11", values{repeat(1024, -9, -8, -7, -6, -5, -4, -3, -4, -5, -6, -7)}, values{repeat(1024, -3)}},
+		{"min f32 10", values{repeat(10, inf)}, values{{inf}}},
+		{"argmin f32 10", values{repeat(10, inf)}, values{{0}}},
+		{"max f32 2x2", values{{nan, 4.5, 4.5, nan}}, values{{nan, nan}}},
+		{"max f64 2x2", values{{nan, 4.5, 4.5, nan}}, values{{nan, nan}}},
+		{"argmax f32 3x2", values{{nan, 4.5, 4.5, nan, nan, nan}}, values{{0, 1, 0}}},
+		{"argmax f32 600", values{repeat(200, 1, 2, 2)}, values{{1}}},
+		{"softmax f64 2x513", values{repeat(1026, 0)}, values{repeat(1026, 1.0/513)}},
+		{"log_softmax f32 3x4097", values{repeat(3*4097, 2)}, values{repeat(3*4097, -math.Log(4097))}},
+		{"softmax f32 2x3", values{{-inf, 1, 1, -inf, -inf, -inf}}, values{{0, 0.5, 0.5, nan, nan, nan}}},
+		{"softmax bf16 2x2", values{{-inf, 1, 0, -90}}, values{{0, 1, 1, 9 * 0x1p-133}}},
+		{"logsumexp f32 2x2", values{{-inf, -inf, inf, 0}}, values{{-inf, inf}}},
+		{"log_softmax f32 3", values{repeat(3, -1e7)}, values{repeat(3, -math.Log(3))}},
+		{scaled + " f32 3", values{{0.1, 0.7, 0.3}}, values{{0, 1, 0}}},
+		{scaled + " bf16 3", values{{0.1, 0.7, 0.3}}, values{{0, 1, 0}}},
+		{"cross_entropy f32 3x2", values{repeat(6, 1), {1, -100, 2}}, values{{math.Ln2, 0, nan}}},
+		{"sum f32 3x4x0x5 1", values{{}}, values{{}}},
+		{"sum f32 3x0", values{{}}, values{{0, 0, 0}}},
+		{"sum f32 0x4 0", values{{}}, values{{0, 0, 0, 0}}},
+		{"var f32 3x0", values{{}}, values{{nan, nan, nan}}},
+		{"softmax f32 0x8", values{{}}, values{{}}},
+		{"var f64 2x2x1x1 1+3", values{{1, 3, 2, 6}}, values{{2, 8}}},
+		{"var f32 2x1", values{{1, 3}}, values{{nan, nan}}},
+		{"argmax f32 2x1", values{{1, 3}}, values{{0, 0}}},
+		{"sum f32 2x8", values{repeat(16, 0.5)}, values{{4, 4}}},
+		{"sum f32 70000x2", values{repeat(70000, 1, 2)}, values{repeat(70000, 3)}},
+	}
+	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
+		configs := 12
+		if viaPTX(t) {
+			configs = 2
+		}
+		for _, c := range cases {
+			s := testkit.Scheduler(t, c.line)
+			for _, config := range testkit.Spread(s.Space(), configs) {
+				outputs, err := testkit.Run(s, config, load, testkit.Inputs(s.Problem, c.inputs...))
+				if err != nil {
+					t.Fatalf("%s, %v: %v", c.line, config, err)
+				}
+				for i, want := range c.want {
+					if got := outputs[i].Floats(); want != nil && !slices.EqualFunc(got, want, within(2e-6)) {
+						t.Errorf("%s, %v: got %v, want %v", c.line, config, got[:min(len(got), 6)], want[:min(len(want), 6)])
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestEveryCastMatchesTheReference(t *testing.T) {
+	const text = `
+TYPES = ["f32", "f16", "bf16", "f64", "f8e4m3", "f8e5m2", "i64", "i32", "i8", "u8", "bool"]
+def f(axes, source = "f32"):
+    x = input("x", dtype = source)
+    for t in TYPES:
+        output("as_" + t, x, t)
+`
+	op := testkit.Source(t, text)
+	values := []float64{
+		0, 0.5, 1.5, 2.5, -0.75, 127.5, -129, 255.5, 464, 465, 61440, 65520, 0x1p-9, 0x1p-10, 3 * 0x1p-17, 0x1p-24, 0x1p-133,
+		1 + 0x1p-8, 1 + 0x1p-8 + 0x1p-40, 3e9, -3e9, 1e19, 1e39, inf, -inf, nan, 1<<30 + 1<<22 + 1, -1, 17, 19, 1e-300, 100,
+	}
+	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
+		for source := range fusion.Bool + 1 {
+			s := testkit.Scheduler(t, op+" f32 32 0 source="+source.String())
+			inputs := testkit.Inputs(s.Problem, values)
+			outputs, err := testkit.Run(s, testkit.Config(t, `{"vector_width":4,"threads_iter_dom":32}`), load, inputs)
+			testkit.Must(t, err)
+			for _, got := range outputs {
+				if want := inputs[0].Cast(got.Type); !slices.EqualFunc(got.Floats(), want.Floats(), within(0)) {
+					t.Errorf("%s to %s:\n got %v\nwant %v", source, got.Type, got.Floats(), want.Floats())
+				}
+			}
+		}
+	})
+}
+
+func TestOneKernelServesEveryShapeThatItsGuardAdmits(t *testing.T) {
+	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
+		spec := testkit.Spec("rms_norm f32 16x512")
+		spec.Dynamic = "1"
+		program, err := spec.Load()
+		testkit.Must(t, err)
+		s, err := scheduler.New(program.Problem, scheduler.H100)
+		testkit.Must(t, err)
+		k, err := lowering.Lower(s, testkit.Config(t, `{"vector_width":4,"threads_reduction":64,"unroll_reduction":2,"threads_iter_dom":2}`), nil)
+		testkit.Must(t, err)
+		for i, shape := range []fusion.Shape{{1, 4}, {5, 516}, {3, 2000}} {
+			p := program.Problem.WithShape(shape)
+			p.Arguments = []float64{float64(i * i * 4)}
+			count := int(shape[0] * shape[1])
+			outputs, err := sim.Run(s.Device, load, k, p, testkit.Inputs(p, repeat(count, 3), repeat(int(shape[1]), 2)), 0)
+			testkit.Must(t, err)
+			if want := 6 / math.Sqrt(9+p.Arguments[0]); !slices.EqualFunc(outputs[0].Floats(), repeat(count, want), within(1e-6)) {
+				t.Errorf("at %s, not every element is %g", shape, want)
+			}
+		}
+	})
+}
+
+// The buffers are mapped but, apart from the rows that run, never touched.
+func TestOffsetsBeyond32Bits(t *testing.T) {
+	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
+		s := testkit.Scheduler(t, "rms_norm bf16 8388624x256 1 eps=0")
+		k, err := lowering.Lower(s, testkit.Config(t, `{"vector_width":8,"threads_reduction":32,"threads_iter_dom":4,"persistent_kernel":true}`), nil)
+		testkit.Must(t, err)
+		m, err := sim.NewMachine(s.Device, load, k, s.Problem)
+		testkit.Must(t, err)
+		const block = 4 * 256
+		last := func(b *sim.Buffer) []byte { return b.Data[max(len(b.Data)-2*block, 0):] }
+		for _, b := range m.Buffers {
+			b.Use = sim.Unchecked
+			b.Data, err = syscall.Mmap(-1, 0, int(b.Bytes), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+			testkit.Must(t, err)
+			t.Cleanup(func() { testkit.Must(t, syscall.Munmap(b.Data)) })
+		}
+		copy(last(m.Buffers[0]), fusion.DataOf(fusion.BF16, repeat(block, -4)...).Bytes)
+		copy(last(m.Buffers[1]), fusion.DataOf(fusion.BF16, repeat(256, 3)...).Bytes)
+		testkit.Must(t, m.RunBlocks(0, m.Grid[0]-1))
+		if got := (fusion.Data{Type: fusion.BF16, Bytes: last(m.Buffers[2])}).Floats(); !slices.Equal(got, repeat(block, -3)) {
+			t.Errorf("the last rows begin %v, want -3", got[:4])
+		}
+	})
+}

@@ -1,0 +1,167 @@
+package scheduler_test
+
+import (
+	"encoding/json/v2"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/internal/testkit"
+	"github.com/autotune-dev/autotune/measure"
+	"github.com/autotune-dev/autotune/measure/sim"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+func TestEachRefusalHasItsReason(t *testing.T) {
+	for _, c := range []struct{ problem, config, reason string }{
+		{"sum f32 64x64", `{"threads_reduction":32,"unroll_reduction":0}`, "every size is from 1"},
+		{"sum f32 64x66", `{"threads_reduction":32,"vector_width":4}`, "must divide 2"},
+		{"sum f32 64x64", `{"threads_reduction":32,"vector_width":8}`, "must divide 4"},
+		{"sum f32 64x64", `{"threads_reduction":16}`, "not a multiple of 32"},
+		{"sum f32 64x64", `{"threads_reduction":24,"threads_iter_dom":4}`, "for the shuffles"},
+		{"sum f32 64x1", `{"threads_reduction":32}`, "nothing is reduced"},
+		{"sum f32 64", `{"threads_iter_dom":32}`, "every axis is reduced"},
+		{"sum f32 64x32", `{"threads_reduction":32,"persistent_kernel":true}`, "no value is needed by two sweeps"},
+		{"softmax f32 64x32", `{"threads_reduction":32,"project_persistent_buffers":true}`, "needs a persistent kernel"},
+		{"softmax f32 64x33", `{"threads_reduction":32,"persistent_kernel":true}`, "holds 32 of a row's 33"},
+		{"softmax f32 64x64", `{"threads_reduction":32,"unroll_reduction":4096}`, "unrolled tile"},
+		{"sum f32 64x1000000", `{"threads_reduction":32}`, "lose precision"},
+		{"sum bf16 64x4096 0", `{"vector_width":8,"threads_reduction":32,"threads_iter_dom":32,"unroll_iter_dom":2}`, "48 KB"},
+		{"softmax f32 4096x4096", `{"threads_reduction":256,"blocks_reduction":2}`, "cannot all be resident"},
+		{"softmax f32 8x131072", `{"vector_width":4,"threads_reduction":1024,"unroll_reduction":32,"persistent_kernel":true}`, "registers"},
+	} {
+		testkit.WantError(t, testkit.Scheduler(t, c.problem).Check(testkit.Config(t, c.config)), c.reason)
+	}
+}
+
+var problems = []string{
+	"rms_norm bf16 8192x4096", "softmax f32 4x262144", "sum f32 16777216x2 0", "sum f32 4194304x3", "mean f32 12288",
+	"batch_norm f16 256x7x7x2048 0+1+2", "batch_norm f16 256x2048x7x7 0+2+3", "var f32 300x40000037", "softmax bf16 40000001x300 0",
+	"argmax f16 1048576x10", "log_softmax f16 2200000000x1", "sum f32 1", "sum f32 3x4x0x5 1", "layer_norm f64 2x2",
+}
+
+func TestSpacesAreLegalDistinctAndNeverEmpty(t *testing.T) {
+	for _, line := range problems {
+		s := testkit.Scheduler(t, line)
+		space := s.Space()
+		if len(space) == 0 {
+			t.Errorf("%s has no configuration", line)
+		}
+		// Neighbours are the likeliest twins.
+		middle := space[len(space)/2:]
+		seen := map[fusion.Hash]scheduler.Config{}
+		for _, c := range slices.Concat(testkit.Spread(space, 40), middle[:min(len(middle), 40)]) {
+			candidate, err := measure.NewCandidate(s, c)
+			testkit.Must(t, err)
+			if twin, ok := seen[candidate.Source.Hash]; ok && twin != c {
+				t.Errorf("%s: %v and %v are one kernel", line, twin, c)
+			}
+			seen[candidate.Source.Hash] = c
+			m, err := sim.NewMachine(s.Device, sim.LoadIR, candidate.Kernel, s.Problem)
+			testkit.Must(t, err)
+			if shared := m.Program.SharedBytes(); shared > scheduler.MaxStaticShared {
+				t.Errorf("%s: %v takes %d bytes of shared memory", line, c, shared)
+			}
+		}
+	}
+}
+
+func TestConfigsSurviveJSONAndTheParameterTable(t *testing.T) {
+	for _, c := range testkit.Spread(testkit.Scheduler(t, "softmax bf16 64x8192").Space(), 50) {
+		text, err := json.Marshal(c)
+		testkit.Must(t, err)
+		var copied scheduler.Config
+		for _, p := range scheduler.Parameters {
+			if p.Set(&copied, p.Get(&c)); !strings.Contains(string(text), `"`+p.Name+`":`) {
+				t.Fatalf("%s lacks %s", text, p.Name)
+			}
+		}
+		if copied != c || testkit.Config(t, string(text)) != c {
+			t.Errorf("%v came back changed", c)
+		}
+	}
+}
+
+func stage(t *testing.T, line, config, name string) (text string) {
+	t.Helper()
+	_, err := testkit.Scheduler(t, line).Schedule(testkit.Config(t, config), func(stage string, state fmt.Stringer) {
+		if stage == name {
+			text = state.String()
+		}
+	})
+	testkit.Must(t, err)
+	return text
+}
+
+// The shortest way from the sum to the last division is through the reduction,
+// which forgets how the row is split.
+func TestTheTreeTakesThePathThatCarriesMost(t *testing.T) {
+	op := testkit.Source(t, "def f(axes):\n    x = input('x')\n    output('y', exp(abs(x)) / sum(x, axes))\n")
+	tree := stage(t, op+" f32 8x64", `{"threads_reduction":32,"unroll_reduction":2,"persistent_kernel":true}`, "propagate")
+	if !strings.Contains(tree, "exp -> div (consumer) carries axes [0+1]") {
+		t.Errorf("div is not reached through exp:\n%s", tree)
+	}
+	tree = stage(t, "cross_entropy f32 8x64", `{"threads_reduction":32}`, "propagate")
+	if !strings.Contains(tree, "(sibling)") || !strings.Contains(tree, "(producer)") {
+		t.Errorf("a kind of edge is missing:\n%s", tree)
+	}
+}
+
+func TestPersistenceDecidesWhatIsComputedAgain(t *testing.T) {
+	for flags, want := range map[string][2]int{
+		``:                          {3, 2},
+		`,"persistent_kernel":true`: {1, 1},
+		`,"persistent_kernel":true,"project_persistent_buffers":true`: {1, 2},
+	} {
+		text := stage(t, "softmax bf16 8x64", `{"threads_reduction":64`+flags+`}`, "inline")
+		if got := [2]int{strings.Count(text, "= load("), strings.Count(text, "= exp(")}; got != want {
+			t.Errorf("with %q there are %v loads and exponentials, want %v", flags, got, want)
+		}
+	}
+}
+
+func TestGuard(t *testing.T) {
+	for _, c := range []struct {
+		problem, config string
+		admitted        map[string]bool
+	}{
+		{"softmax f32 8x64", `{"threads_reduction":32}`, map[string]bool{"1x64": true, "30000000x64": true, "40000000x64": false, "8x65": false, "0x64": false}},
+		{"softmax f32 40000000x64", `{"threads_reduction":32}`, map[string]bool{"1x64": true, "2000000000x64": true}},
+		{"softmax f32 8x4096", `{"threads_reduction":256,"blocks_reduction":4}`, map[string]bool{"132x4096": true, "133x4096": false}},
+		{"softmax f32 100", `{"vector_width":4,"threads_reduction":32,"persistent_kernel":true}`, map[string]bool{"128": true, "132": false, "126": false}},
+	} {
+		schedule, err := testkit.Scheduler(t, c.problem).Schedule(testkit.Config(t, c.config), nil)
+		testkit.Must(t, err)
+		for text, want := range c.admitted {
+			shape, err := fusion.ParseShape(text)
+			if err != nil || schedule.Guard.Admits(shape) != want {
+				t.Errorf("%s admits %s: want %v (%v)", schedule.Guard, text, want, err)
+			}
+		}
+	}
+}
+
+func TestMiniaturesKeepTheirTails(t *testing.T) {
+	for _, line := range problems {
+		s := testkit.Scheduler(t, line)
+		for _, c := range testkit.Spread(s.Space(), 60) {
+			small, err := scheduler.New(s.Problem.WithShape(s.Miniature(c, 1<<18)), s.Device)
+			testkit.Must(t, err)
+			testkit.Must(t, small.Check(c))
+			tile := s.Tile(c)
+			perBlock := tile.Length / int64(c.ReduceBlocks)
+			if small.Rows()%tile.Rows != s.Rows()%tile.Rows || small.RowLength()%perBlock != s.RowLength()%perBlock {
+				t.Errorf("%s: %v loses a tail at %s", line, c, small.Problem.Shape)
+			}
+		}
+	}
+}
+
+func BenchmarkSpace(b *testing.B) {
+	s := testkit.Scheduler(b, "softmax f32 64x128256")
+	for b.Loop() {
+		b.ReportMetric(float64(len(s.Space())), "configs")
+	}
+}
