@@ -1,8 +1,6 @@
 package lowering
 
 import (
-	"maps"
-
 	"github.com/autotune-dev/autotune/lowering/kir"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -30,16 +28,16 @@ func (l *lowerer) bind(body []kir.Stmt, values kir.Values) (bound []kir.Stmt) {
 	return bound
 }
 
-func (l *lowerer) bindLoop(s kir.For, outer kir.Values) []kir.Stmt {
+func (l *lowerer) bindLoop(s kir.For, values kir.Values) []kir.Stmt {
 	extent, known := s.Extent.Int64()
-	values := maps.Clone(outer)
+	defer delete(values, s.Var)
 	switch {
 	case s.Binding.IsParallel():
 		values[s.Var] = l.positionOn(s.Binding)
 	case known && extent == 1:
 		values[s.Var] = kir.Int(s.Var.Type, 0)
 	default:
-		s.Body = l.bind(s.Body, outer)
+		s.Body = l.bind(s.Body, values)
 		return []kir.Stmt{s}
 	}
 	body := l.bind(s.Body, values)

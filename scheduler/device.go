@@ -62,10 +62,12 @@ var Simulated = []Device{H100, A100}
 // IsSimulated reports whether a device's name is that of no real card.
 func IsSimulated(name string) bool { return strings.HasPrefix(name, "sim:") }
 
+// Registers are handed out in steps, from the quadrant that a warp runs in.
+const registerStep, quadrants = 8, 4
+
 // Resident is the number of blocks that one multiprocessor holds at a time,
 // given a block's threads and shared bytes, and each thread's registers.
 func (d Device) Resident(threads, registers, shared int) int {
-	const registerStep, quadrants = 8, 4 // the units in which registers are handed out
 	warps := CeilDiv(threads, WarpSize)
 	perWarp := CeilDiv(max(registers, 1), registerStep) * registerStep * WarpSize
 	return min(
@@ -79,9 +81,6 @@ func (d Device) Resident(threads, registers, shared int) int {
 // RegisterLimit is the most registers that a thread can have, if the given
 // number of blocks is to be resident on a multiprocessor.
 func (d Device) RegisterLimit(threads, blocks int) int {
-	registers := MaxRegistersPerThread
-	for registers > 8 && d.Resident(threads, registers, 0) < blocks {
-		registers = (registers - 1) &^ 7
-	}
-	return registers
+	warps := CeilDiv(blocks*CeilDiv(threads, WarpSize), quadrants) // in each quadrant
+	return min(d.RegistersPerSM/quadrants/warps/WarpSize/registerStep*registerStep, MaxRegistersPerThread)
 }

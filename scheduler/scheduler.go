@@ -29,7 +29,8 @@ type Scheduler struct {
 	// axes again.
 	Normalizes bool
 
-	footprint footprint
+	rows, rowLength int64
+	footprint       footprint
 }
 
 type sweep struct {
@@ -61,6 +62,7 @@ func New(p *fusion.Problem, device Device) (*Scheduler, error) {
 		s.sweeps[ready[out.ID]].outputs = append(s.sweeps[ready[out.ID]].outputs, out)
 	}
 	s.Kept = p.Shape.Axes() &^ s.Reduced
+	s.rows, s.rowLength = tiledCount(p.Shape, s.Kept), tiledCount(p.Shape, s.Reduced)
 	s.Inner = s.Reduced.Has(s.innermost())
 	for _, n := range p.Nodes {
 		s.Normalizes = s.Normalizes || ready[n.ID] > 0 && s.swept(n)
@@ -75,10 +77,10 @@ func (s *Scheduler) innermost() int { return len(s.Problem.Shape) - 1 }
 func (s *Scheduler) swept(n *fusion.Node) bool { return n.Axes&s.Reduced != 0 }
 
 // Rows is the number of results of each reduction, and at least 1.
-func (s *Scheduler) Rows() int64 { return tiledCount(s.Problem.Shape, s.Kept) }
+func (s *Scheduler) Rows() int64 { return s.rows }
 
 // RowLength is the number of elements in each reduction, and at least 1.
-func (s *Scheduler) RowLength() int64 { return tiledCount(s.Problem.Shape, s.Reduced) }
+func (s *Scheduler) RowLength() int64 { return s.rowLength }
 
 // tiledCount counts an empty axis as one position, which predicates then exclude.
 func tiledCount(shape fusion.Shape, axes fusion.Axes) int64 {

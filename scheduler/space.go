@@ -8,19 +8,18 @@ import (
 // Space lists the legal configurations that are worth a trial, in a fixed
 // order. Each gives a different kernel.
 func (s *Scheduler) Space() []Config {
-	var legal, worthwhile []Config
-	for c := range s.candidates() {
-		if s.brokenRule(c) != nil {
-			continue
+	legal := func(anyway bool) (space []Config) {
+		for c := range s.candidates() {
+			if (anyway || !s.wasteful(c)) && s.brokenRule(c) == nil {
+				space = append(space, c)
+			}
 		}
-		if legal = append(legal, c); !s.wasteful(c) {
-			worthwhile = append(worthwhile, c)
-		}
+		return space
 	}
-	if worthwhile == nil {
-		return legal
+	if space := legal(false); space != nil {
+		return space
 	}
-	return worthwhile
+	return legal(true)
 }
 
 func powersOfTwo(upTo int) []int {
@@ -103,6 +102,9 @@ func (s *Scheduler) tilings(c Config) iter.Seq[Config] {
 						return
 					}
 				}
+				if s.footprint.held == 0 || steps > maxUnrolled {
+					continue
+				}
 				persistent.Persistent, persistent.ReduceUnroll = true, int(steps)
 				for _, persistent.Project = range []bool{false, true} {
 					if !yield(persistent) {
@@ -130,7 +132,7 @@ func (s *Scheduler) gridSplits(rowBlocks, steps int64) []int {
 	return slices.Compact(splits)
 }
 
-// wasteful reports whether a legal configuration is bound to lose to another.
+// wasteful reports whether a configuration is bound to lose to another.
 func (s *Scheduler) wasteful(c Config) bool {
 	const (
 		small     = 64 << 10 // elements: below this a launch costs more than the work
@@ -138,12 +140,13 @@ func (s *Scheduler) wasteful(c Config) bool {
 		leastPart = 16  // elements of a row, for a block that shares it
 		mostBytes = 256 // in flight from one thread that streams
 	)
+	if c.Vector*2 < s.MaxVector() {
+		return true
+	}
 	t := s.Tile(c)
 	elements := s.Rows() * s.RowLength()
-	threads := s.Blocks(c) * int64(c.Threads())
+	threads := t.RowBlocks * int64(c.ReduceBlocks*c.Threads())
 	switch {
-	case c.Vector*2 < s.MaxVector():
-		return true
 	case !c.Persistent && s.footprint.held > 0 && t.Steps == 1:
 		return true // it reads again what it could have held
 	case !c.Persistent && s.LoadedBytes(c) > mostBytes:

@@ -60,7 +60,7 @@ func (s *Scheduler) minResident(c Config) int {
 	if !s.Cooperative(c) {
 		return 1
 	}
-	return s.Device.Resident(c.Threads(), registers, s.sharedBytes(c))
+	return max(s.Device.Resident(c.Threads(), registers, s.sharedBytes(c)), 1)
 }
 
 // maxRowBlocks is the most blocks that a launch can have along the kept axes.

@@ -39,8 +39,9 @@ func (j *job) settle(ctx context.Context, session measure.Session) error {
 		return err
 	}
 	for i, timing := range timings {
-		field[i].Timing = timing
-		j.current[slices.IndexFunc(j.current, func(t db.Trial) bool { return t.Number == field[i].Number })] = field[i]
+		if field[i].Timing = timing; field[i].Config == j.byRule {
+			j.byRuleMicros = timing.Micros
+		}
 	}
 	winner := slices.MinFunc(field, faster)
 	if i := slices.IndexFunc(field, func(t db.Trial) bool { return t.Number == j.incumbent }); i >= 0 && !winner.Beats(field[i].Timing) {
@@ -63,11 +64,5 @@ func (j *job) ranking() []db.Trial {
 }
 
 func (j *job) crown(winner db.Trial) {
-	w := &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain}
-	for _, t := range append(slices.Clip(j.current), winner) {
-		if t.Config == j.byRule && t.Status == measure.OK {
-			w.DefaultMicros = t.Micros
-		}
-	}
-	j.Entry.Winner = w
+	j.Entry.Winner = &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain, DefaultMicros: j.byRuleMicros}
 }

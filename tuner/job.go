@@ -41,11 +41,11 @@ type job struct {
 
 	mutex sync.Mutex // for the rest, and Outcome
 	// current is the trials that speak for today's kernels and toolchain.
-	current   []db.Trial
-	unsaved   []db.Trial
-	incumbent int // the Number of the winner that the job found stored, if that is current
-	best      float64
-	warned    bool
+	current            []db.Trial
+	unsaved            []db.Trial
+	incumbent          int // the Number of the winner that the job found stored, if that is current
+	best, byRuleMicros float64
+	warned             bool
 }
 
 func (j *job) run(ctx context.Context) (err error) {
@@ -143,7 +143,9 @@ func (j *job) note(t db.Trial) float64 {
 		j.Failed++
 		return math.Inf(1)
 	}
-	j.best = min(j.best, t.Micros)
+	if j.best = min(j.best, t.Micros); t.Config == j.byRule {
+		j.byRuleMicros = t.Micros
+	}
 	return t.Micros
 }
 
@@ -220,7 +222,9 @@ func (j *job) record(c *measure.Candidate, result measure.Result) float64 {
 	}
 	// A run that is cut short still leaves the best so far, unless that would
 	// unseat an incumbent without a fair race.
-	if t.Status == measure.OK && j.incumbent == 0 && t.Micros < j.best {
+	leads := t.Status == measure.OK && t.Micros < j.best
+	cost := j.note(t)
+	if leads && j.incumbent == 0 {
 		j.crown(t)
 	}
 	done := float64(j.Stored+j.New) / float64(j.planned)
@@ -228,7 +232,7 @@ func (j *job) record(c *measure.Candidate, result measure.Result) float64 {
 		done = max(done, float64(time.Since(j.started))/float64(max(j.deadline.Sub(j.started), 1)))
 	}
 	j.report(min(done, 0.99))
-	return j.note(t)
+	return cost
 }
 
 func (j *job) report(done float64) {

@@ -30,7 +30,7 @@ func Print(k *kir.Kernel) Source {
 	if k.MinResident > 1 {
 		s.bounds += fmt.Sprint(", ", k.MinResident)
 	}
-	s.Hash = fusion.HashOf(fmt.Sprint(k.Block, Program(s)))
+	s.Hash = fusion.HashOf(fmt.Sprint(k.Block) + Program(s))
 	s.Name = "fused_" + s.Hash.String()[:16]
 	return s
 }

@@ -56,14 +56,14 @@ func (op Op) String() string {
 
 // Expr is an immutable expression. A Var is known by its address.
 type Expr struct {
-	Op   Op
-	Type fusion.DType
-	Args []*Expr
-
-	Bits    uint64            // of a Const
-	Name    string            // of a Var
-	Buffer  *Buffer           // of a Read
+	Op      Op
+	Type    fusion.DType
 	Binding scheduler.Binding // of a Position
+	Args    []*Expr
+
+	Bits   uint64  // of a Const
+	Name   string  // of a Var
+	Buffer *Buffer // of a Read
 }
 
 // NewVar makes a variable.
@@ -73,7 +73,20 @@ func NewVar(name string, t fusion.DType) *Expr { return &Expr{Op: Var, Type: t, 
 func Constant(t fusion.DType, bits uint64) *Expr { return &Expr{Op: Const, Type: t, Bits: bits} }
 
 // Int is a constant of any type.
-func Int(t fusion.DType, v int64) *Expr { return Constant(t, t.FromInt(v)) }
+func Int(t fusion.DType, v int64) *Expr {
+	if t == fusion.I32 && uint64(v) < uint64(len(smallIndices)) {
+		return &smallIndices[v]
+	}
+	return Constant(t, t.FromInt(v))
+}
+
+// smallIndices is most of the constants that a kernel has.
+var smallIndices = func() (table [129]Expr) {
+	for v := range table {
+		table[v] = Expr{Op: Const, Type: fusion.I32, Bits: uint64(v)}
+	}
+	return table
+}()
 
 // At reads an element.
 func (b *Buffer) At(index ...*Expr) *Expr {
@@ -104,39 +117,51 @@ func (e *Expr) is(v int64) bool {
 	return ok && value == v
 }
 
-// Apply makes an operation whose type follows from its operands, and folds the
-// integer arithmetic that indexing leaves trivial.
+// Apply makes an operation whose type follows from its operands.
 func Apply(op Op, args ...*Expr) *Expr {
-	e := &Expr{Op: op, Type: args[0].Type, Args: args}
+	t := args[0].Type
+	if len(args) == 2 && !t.IsFloat() {
+		if folded := fold(op, args[0], args[1]); folded != nil {
+			return folded
+		}
+	}
 	switch {
 	case op == Where:
-		e.Type = args[1].Type
+		t = args[1].Type
 	case fusion.Op(op).IsComparison():
-		e.Type = fusion.Bool
+		t = fusion.Bool
 	}
-	if len(args) != 2 || args[0].Type.IsFloat() {
-		return e
-	}
-	a, b := args[0], args[1]
+	// One allocation for the node and its operands: lowering makes thousands.
+	node := new(struct {
+		Expr
+		room [3]*Expr
+	})
+	node.Expr = Expr{Op: op, Type: t, Args: append(node.room[:0], args...)}
+	return &node.Expr
+}
+
+// fold does the integer arithmetic that indexing leaves trivial, or returns nil.
+func fold(op Op, a, b *Expr) *Expr {
 	x, knownA := a.Int64()
 	y, knownB := b.Int64()
 	switch {
-	case knownA && knownB && op == Add:
-		return Int(e.Type, x+y)
-	case knownA && knownB && op == Mul:
-		return Int(e.Type, x*y)
-	case knownA && knownB && op == Div:
-		return Int(e.Type, x/y)
-	case knownA && knownB && op == Rem:
-		return Int(e.Type, x%y)
 	case op == Add && b.is(0), (op == Mul || op == Div) && b.is(1), op == Mul && a.is(0):
 		return a
 	case op == Add && a.is(0), op == Mul && (a.is(1) || b.is(0)):
 		return b
 	case op == Rem && b.is(1):
-		return Int(e.Type, 0)
+		return Int(a.Type, 0)
+	case !knownA || !knownB:
+	case op == Add:
+		return Int(a.Type, x+y)
+	case op == Mul:
+		return Int(a.Type, x*y)
+	case op == Div:
+		return Int(a.Type, x/y)
+	case op == Rem:
+		return Int(a.Type, x%y)
 	}
-	return e
+	return nil
 }
 
 // Plus adds two indices.

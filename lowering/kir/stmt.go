@@ -130,12 +130,24 @@ func Rewrite(body []Stmt, f func(Stmt) []Stmt) []Stmt {
 
 // Map passes every part of every expression in a body through f.
 func Map(body []Stmt, f func(*Expr) *Expr) []Stmt {
-	whole := func(e *Expr) *Expr { return e.Map(f) }
-	var one [1]Stmt
-	return Rewrite(body, func(s Stmt) []Stmt {
-		one[0] = s.mapExprs(whole)
-		return one[:]
-	})
+	return mapBody(body, func(e *Expr) *Expr { return e.Map(f) })
+}
+
+func mapBody(body []Stmt, f mapper) []Stmt {
+	mapped := make([]Stmt, len(body))
+	for i, stmt := range body {
+		switch s := stmt.(type) {
+		case For:
+			s.Extent, s.Body = f(s.Extent), mapBody(s.Body, f)
+			mapped[i] = s
+		case If:
+			s.Cond, s.Then, s.Else = f(s.Cond), mapBody(s.Then, f), mapBody(s.Else, f)
+			mapped[i] = s
+		default:
+			mapped[i] = s.mapExprs(f)
+		}
+	}
+	return mapped
 }
 
 // Walk visits every statement of a body, a loop or a branch before its contents.

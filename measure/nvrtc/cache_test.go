@@ -89,12 +89,21 @@ func TestACompileErrorNamesItsCause(t *testing.T) {
 	testkit.WantError(t, err, `"missing" is undefined`)
 }
 
-// BenchmarkCompile is one core's time for each kernel, in batches of 16.
+// BenchmarkCompile is one core's time for each kernel of a batch of 16. The
+// kernels are like those of bench/triton_compile.py.
 func BenchmarkCompile(b *testing.B) {
-	library, kernels := testkit.NVRTC(b), sources(b, "rms_norm bf16 8192x4096", 64)
-	for i := 0; b.Loop(); i++ {
-		_, err := library.Compile(cuda.Program(kernels[i%4*16:][:16]...), 90)
+	library, s := testkit.NVRTC(b), testkit.Scheduler(b, "rms_norm bf16 8192x4096")
+	var kernels []cuda.Source
+	for _, config := range s.Space() {
+		if config.Persistent && config.Vector == 8 && config.Elements() == 32 && len(kernels) < 16 {
+			c, err := measure.NewCandidate(s, config)
+			testkit.Must(b, err)
+			kernels = append(kernels, c.Source)
+		}
+	}
+	for b.Loop() {
+		_, err := library.Compile(cuda.Program(kernels...), 90)
 		testkit.Must(b, err)
 	}
-	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(16*b.N), "ms/kernel")
+	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(len(kernels)*b.N), "ms/kernel")
 }
