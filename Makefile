@@ -8,7 +8,7 @@ export CGO_CFLAGS := -O2 -Wno-deprecated-declarations -I$(CURDIR)/cmd/autotune-g
 export CGO_LDFLAGS := $(addprefix -L,$(wildcard $(cuda_include)/../lib/stubs $(cuda_include)/../lib64/stubs))
 endif
 
-.PHONY: build autotune worker standin run test lint bench clean
+.PHONY: build autotune worker standin run test lint gpu-kit rehearse bench clean
 
 build: autotune worker
 
@@ -40,6 +40,19 @@ test: build standin
 lint:
 	go vet $(tags) ./...
 	golangci-lint run $(subst -tags,--build-tags,$(tags)) ./...
+	ruff check && ruff format --check && mypy
+
+# A folder to copy to a host that has a GPU and no Go. See docs/gpu-kit.md.
+gpu-kit: build
+	@test -n "$(cuda_include)" || { echo "The kit needs the worker: set CUDA_HOME." >&2; exit 1; }
+	rm -rf dist/gpu-kit && mkdir -p dist/gpu-kit
+	cp -r bin/autotune bin/autotune-gpu kit/*.* examples/workloads dist/gpu-kit
+	CGO_ENABLED=0 go test -c -ldflags=-s -o dist/gpu-kit/gpu.test ./measure/gpu
+	strip dist/gpu-kit/autotune-gpu
+
+# The kit on the stand-in driver. python3 must have PyTorch.
+rehearse: gpu-kit standin
+	XDG_CACHE_HOME=$(CURDIR)/dist/cache bin/standin/standin bin/standin python3 dist/gpu-kit/kit.py --rehearsal --out dist/rehearsal
 
 bench:
 	go test -run '^$$' -bench . -benchmem ./...

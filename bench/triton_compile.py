@@ -12,10 +12,8 @@ from triton.backends.compiler import GPUTarget
 WIDTH = 4096
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def rms_norm(
-    x: tl.tensor, w: tl.tensor, y: tl.tensor, eps: tl.tensor, rows: tl.tensor, ROWS: tl.constexpr, N: tl.constexpr
-) -> None:
+@triton.jit
+def rms_norm(x: tl.tensor, w: tl.tensor, y: tl.tensor, eps: tl.tensor, rows: tl.tensor, ROWS: tl.constexpr, N: tl.constexpr) -> None:
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     column = tl.arange(0, N)[None, :]
     values = tl.load(x + row * N + column, mask=row < rows, other=0.0).to(tl.float32)

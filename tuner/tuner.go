@@ -21,6 +21,10 @@ import (
 	"github.com/autotune-dev/autotune/workload"
 )
 
+// GCPercent suits a process that tunes. Lowering makes much garbage and keeps
+// little, so by default the collector would run every few candidates.
+const GCPercent = 400
+
 // Tuner tunes problems on one card, or on several of one kind.
 type Tuner struct {
 	Store   *db.Store

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"time"
@@ -187,6 +188,7 @@ func TestASpentBudgetStillGivesEveryProblemAnAnswer(t *testing.T) {
 // BenchmarkPool is the rate at which candidates are lowered, printed, passed
 // through the pool and stored, when compiling and timing cost nothing.
 func BenchmarkPool(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(tuner.GCPercent))
 	trials := 0
 	for b.Loop() {
 		trials += tune(b, newTuner(b, newInstant(falling)), 0).New

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,42 +37,56 @@ func (a *app) lowerCommand() *cobra.Command {
 		Short:   "Print a problem's kernel",
 		Example: "  autotune lower --op rms_norm --dtype bf16 --shape 8192x4096 --emit cuda\n  autotune lower --op sum --dtype f32 --shape 8192x4096 --axes 0 --emit passes",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			emit := emitters[form]
-			if emit == nil {
-				return badFlag("emit", fmt.Errorf("%q is not one of cuda, ptx, cubin, passes, counts", form))
-			}
-			program, err := kernel.load()
-			if err != nil {
-				return err
-			}
-			source, _, _ := strings.CutLast(kernel.Op, ":")
-			if err := a.checkTarget(out, source); err != nil {
-				return err
-			}
-			device, err := a.describeDevice(cmd.Context())
-			if err != nil {
-				return err
-			}
-			s, config, err := a.choose(&kernel, program, device)
-			if err != nil {
-				return err
-			}
-			candidate, err := measure.NewCandidate(s, config)
-			if err != nil {
-				return err
-			}
-			text, err := emit(s, candidate, program.Label.String())
-			if err != nil {
-				return err
-			}
-			return a.writeTo(out, func(w io.Writer) error { _, err := io.WriteString(w, text); return err })
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.lower(cmd.Context(), &kernel, form, out) },
 	}
 	kernel.register(cmd)
 	cmd.Flags().StringVar(&form, "emit", "cuda", "cuda, ptx, cubin, passes (the program after each stage) or counts (the simulator's)")
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write (default: standard output)")
 	return cmd
+}
+
+func (a *app) lower(ctx context.Context, kernel *kernelFlags, form, out string) error {
+	emit, toStdout := emitters[form], out == "" || out == "-"
+	if emit == nil {
+		return badFlag("emit", fmt.Errorf("%q is not one of cuda, ptx, cubin, passes, counts", form))
+	}
+	if form == "cubin" && a.json && toStdout {
+		return badFlag("out", errors.New("missing; JSON cannot hold a cubin"))
+	}
+	program, err := kernel.load()
+	if err != nil {
+		return err
+	}
+	source, _, _ := strings.CutLast(kernel.Op, ":")
+	if err := a.checkTarget(out, source); err != nil {
+		return err
+	}
+	device, err := a.describeDevice(ctx)
+	if err != nil {
+		return err
+	}
+	s, config, err := a.choose(kernel, program, device)
+	if err != nil {
+		return err
+	}
+	candidate, err := measure.NewCandidate(s, config)
+	if err != nil {
+		return err
+	}
+	text, err := emit(s, candidate, program.Label.String())
+	if err != nil {
+		return err
+	}
+	launch, err := describeLaunch(candidate, s.Problem)
+	if a.json && toStdout {
+		launch.Text = text
+	} else if err == nil {
+		err = a.writeTo(out, func(w io.Writer) error { _, err := io.WriteString(w, text); return err })
+	}
+	if err != nil || !a.json {
+		return err
+	}
+	return printJSON(a.stdout, launch)
 }
 
 func emitCUDA(_ *scheduler.Scheduler, c *measure.Candidate, title string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -120,6 +121,7 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Proble
 	}
 	defer func() { err = errors.Join(err, t.Store.Close()) }()
 
+	debug.SetGCPercent(tuner.GCPercent)
 	a.announce(t.Devices[0])
 	bar := a.startProgress(len(problems))
 	t.Log, t.Progress = a.log, bar.set

@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	// One cache for all the tests, which compile many of the same kernels.
 	dir, err := os.MkdirTemp("", "autotune")
-	if err == nil {
+	if err == nil && os.Getenv("AUTOTUNE_STANDIN") == "" { // a stand-in that is already running has its own
 		err = os.Setenv("XDG_CACHE_HOME", dir)
 	}
 	if err != nil {

@@ -1,0 +1,2 @@
+def copy(axes):
+    output("y", input("x"))
