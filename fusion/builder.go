@@ -3,6 +3,7 @@ package fusion
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Builder makes a graph. Equal expressions give the same node. It converts no
@@ -138,22 +139,26 @@ func (b *Builder) Reduce(op Op, x *Node, over Axes) *Node {
 }
 
 // Graph returns what was built, less the nodes that no output needs.
-func (b *Builder) Graph() *Graph {
-	return b.graph.mapAxes(func(axes Axes) Axes { return axes })
+func (b *Builder) Graph() *Graph { return b.graph.mapAxes(unchanged) }
+
+func unchanged(axes Axes) Axes { return axes }
+
+// mapAxes rebuilds the graph over another index space.
+func (g *Graph) mapAxes(rename func(Axes) Axes) *Graph {
+	return g.rebuild(func(b *Builder, n *Node, args []*Node) *Node {
+		renamed := *n
+		renamed.Axes, renamed.Over = rename(n.Axes), rename(n.Over)
+		return b.Like(&renamed, args...)
+	})
 }
 
-// mapAxes rebuilds the graph over another index space. It numbers the nodes in
-// the order in which the outputs need them, so that the result does not depend
-// on the order of a program's statements.
-func (g *Graph) mapAxes(rename func(Axes) Axes) *Graph {
+// rebuild copies the graph. replace is given each node with its new operands,
+// and returns what takes its place, or nil to keep it. Nodes are numbered in
+// the order in which the outputs need them, so the result does not depend on
+// the order of a program's statements.
+func (g *Graph) rebuild(replace func(b *Builder, n *Node, args []*Node) *Node) *Graph {
 	var b Builder
 	copies := make([]*Node, len(g.Nodes))
-	for _, n := range g.Inputs {
-		copies[n.ID] = b.Input(n.Name, n.Type, rename(n.Axes), n.Values)
-	}
-	for _, n := range g.Scalars {
-		copies[n.ID] = b.Scalar(n.Name, n.Type)
-	}
 	var visit func(n *Node) *Node
 	visit = func(n *Node) *Node {
 		if copies[n.ID] == nil {
@@ -161,11 +166,14 @@ func (g *Graph) mapAxes(rename func(Axes) Axes) *Graph {
 			for i, arg := range n.Args {
 				args[i] = visit(arg)
 			}
-			renamed := *n
-			renamed.Axes, renamed.Over = rename(n.Axes), rename(n.Over)
-			copies[n.ID] = b.Like(&renamed, args...)
+			if copies[n.ID] = replace(&b, n, args); copies[n.ID] == nil {
+				copies[n.ID] = b.Like(n, args...)
+			}
 		}
 		return copies[n.ID]
+	}
+	for _, n := range slices.Concat(g.Inputs, g.Scalars) {
+		visit(n)
 	}
 	for _, out := range g.Outputs {
 		b.Output(out.Name, visit(out.Node))
@@ -173,9 +181,13 @@ func (g *Graph) mapAxes(rename func(Axes) Axes) *Graph {
 	return &b.graph
 }
 
-// Like does what n does, to other operands. n is not an Input or a Scalar.
+// Like does what n does, to other operands.
 func (b *Builder) Like(n *Node, args ...*Node) *Node {
 	switch {
+	case n.Op == Input:
+		return b.Input(n.Name, n.Type, n.Axes, n.Values)
+	case n.Op == Scalar:
+		return b.Scalar(n.Name, n.Type)
 	case n.Op == Const:
 		return b.intern(*n)
 	case n.Op == Iota:

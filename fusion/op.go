@@ -48,6 +48,8 @@ const (
 	Min
 	ArgMax
 	ArgMin
+	SumExp    // the sum of exp(x - amax(x)); only [Problem.Online] makes these two
+	Deviation // the sum of (x - mean(x))²
 
 	// NumOps is the first number that is free for a later stage's operations.
 	NumOps
@@ -61,6 +63,7 @@ var opNames = [NumOps]string{
 	And: "and", Or: "or", Xor: "xor", ShiftRight: "shift_right",
 	Eq: "eq", Ne: "ne", Lt: "lt", Le: "le", Where: "where",
 	Sum: "sum", Prod: "prod", Max: "amax", Min: "amin", ArgMax: "argmax", ArgMin: "argmin",
+	SumExp: "sum_exp", Deviation: "deviation",
 }
 
 func (op Op) String() string { return opNames[op] }
@@ -69,15 +72,30 @@ func (op Op) String() string { return opNames[op] }
 func (op Op) IsComparison() bool { return Eq <= op && op <= Le }
 
 // IsReduction reports whether op reduces the axes Over.
-func (op Op) IsReduction() bool { return Sum <= op && op <= ArgMin }
+func (op Op) IsReduction() bool { return Sum <= op && op <= Deviation }
+
+// IsOnline reports whether op is a reduction that keeps a statistic of its
+// operand as it goes.
+func (op Op) IsOnline() bool { return op == SumExp || op == Deviation }
+
+// StateSize is the number of values that a reduction keeps. Its result is the last.
+func (op Op) StateSize() int {
+	switch {
+	case op == Deviation:
+		return 4 // the count, the mean, what rounding took from the mean, the sum
+	case op == SumExp || op.IsArg():
+		return 2 // the extreme, then the sum or the position
+	}
+	return 1
+}
 
 // IsArg reports whether op is a reduction that gives a position.
 func (op Op) IsArg() bool { return op == ArgMax || op == ArgMin }
 
-// Step is the pointwise operation that a reduction repeats. For ArgMax and
-// ArgMin it is the one that finds the value.
+// Step is the pointwise operation that a reduction repeats. For one with a
+// compound state, it is the one that finds the first value.
 func (op Op) Step() Op {
-	return [...]Op{Sum: Add, Prod: Mul, Max: Maximum, Min: Minimum, ArgMax: Maximum, ArgMin: Minimum}[op]
+	return [...]Op{Sum: Add, Prod: Mul, Max: Maximum, Min: Minimum, ArgMax: Maximum, ArgMin: Minimum, SumExp: Maximum, Deviation: Add}[op]
 }
 
 // Identity is the element of type t that a reduction starts from.

@@ -57,7 +57,7 @@ func NewProblem(g *Graph, shape Shape, dynamic Axes, arguments []float64) (*Prob
 		}
 		return renamed
 	}
-	p.Graph = g.mapAxes(rename).mapAxes(func(axes Axes) Axes { return axes })
+	p.Graph = g.mapAxes(rename).mapAxes(unchanged)
 	p.hash = HashOf(p.String())
 	// Kernels divide by run-time extents, so an empty axis is always a constant.
 	for axis := range (rename(dynamic) | Axis(0)).All() {

@@ -41,6 +41,7 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 		inFlight = 48 << 10 // bytes that keep a multiprocessor's share of DRAM busy
 		line     = 128
 	)
+	s = s.For(c)
 	card, tile := s.Device, s.Tile(c)
 	sms, blocks, threads := float64(card.SMs), float64(s.Blocks(c)), float64(c.Threads())
 	elements := float64(s.Rows() * s.RowLength())
@@ -57,8 +58,10 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 	penalty += 0.06 * octaves(threads, 128, mostThreads)
 
 	// Each input is read once, if the row can be held, and in the smaller form.
-	if s.Normalizes && !c.Persistent {
-		penalty += 0.5
+	if !c.Persistent {
+		penalty += 0.5 * math.Log2(float64(s.Reads()))
+	} else if c.Online && c.ReduceBlocks == 1 {
+		penalty += 0.02 // more arithmetic, and only a barrier less
 	}
 	registers := s.Registers(c)
 	penalty += 0.15*octaves(float64(registers), 1, 64) + 0.0002*float64(registers)
@@ -99,7 +102,7 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 		micros := 2 + bytes/card.BandwidthGBs/1e3
 		parts := float64(c.ReduceBlocks)
 		finish := 2 + parts/500 + parts*float64(tile.Rows)/threads/10
-		penalty += math.Log2(1 + finish/micros)
+		penalty += math.Log2(1 + float64(max(s.Reads()-1, 1))*finish/micros)
 	}
 	return penalty
 }

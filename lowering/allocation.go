@@ -103,7 +103,7 @@ func (l *lowerer) newBuffer(t *scheduler.Tensor) *kir.Buffer {
 	case scheduler.Load:
 		name = t.Def.Node.Name + "_tile"
 	case scheduler.Compute:
-		name = fmt.Sprintf("%s%d", t.Def.Node.Op, t.Def.Node.ID)
+		name = fmt.Sprintf("%s%d", t.Def.Node.Op, max(t.Def.Node.ID, 0))
 	}
 	if space := l.facts[t.Def].memory; space.IsGlobal() {
 		l.buffers[t] = l.parameter(name, t.Type, space, shape...)

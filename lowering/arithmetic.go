@@ -19,13 +19,13 @@ func chooseArithmetic(l *lowerer) {
 	// A product that anything else uses is not fused: max(x*s) is rounded, so
 	// x*s - max(x*s) is 0 at the maximum only if this x*s is rounded too.
 	fuse := func(t *scheduler.Tensor, into *scheduler.Op) {
-		if isProduct(t) && uses[t.Def.Node.ID] == 1 && t.Roots == into.Out[0].Roots {
+		if isProduct(t) && len(t.Uses) == 1 && (t.Def.Node.ID == scheduler.OwnNode || uses[t.Def.Node.ID] == 1) && t.Roots == into.Out[0].Roots {
 			l.facts[t.Def].use = kir.FMA
 		}
 	}
 	for _, op := range l.Ops {
 		if op.Kind == scheduler.Reduce {
-			for reducer, slot := range slots(op) {
+			for reducer, slot := range op.Slots() {
 				if reducer == fusion.Sum {
 					fuse(op.In[slot], op)
 				}
@@ -35,7 +35,7 @@ func chooseArithmetic(l *lowerer) {
 			continue
 		}
 		n := op.Node
-		cheap := n.Type == fusion.F32 && n.Axes == l.Problem.Shape.Axes() && !exacting[n.ID]
+		cheap := n.Type == fusion.F32 && n.Axes == l.Problem.Shape.Axes() && (n.ID == scheduler.OwnNode || !exacting[n.ID])
 		switch {
 		case n.Op == fusion.Add && isProduct(op.In[0]) != isProduct(op.In[1]):
 			fuse(op.In[0], op)

@@ -1,7 +1,6 @@
 package lowering
 
 import (
-	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -15,39 +14,23 @@ import (
 // tensor or more, an identity, and a way to take in another state. Loops,
 // shuffles and partial results all use just these.
 
-// slots yields each of an op's reducers with the index of its state's first tensor.
-func slots(op *scheduler.Op) iter.Seq2[fusion.Op, int] {
-	return func(yield func(fusion.Op, int) bool) {
-		slot := 0
-		for _, reducer := range op.Reducers {
-			if !yield(reducer, slot) {
-				return
-			}
-			slot += stateSize(reducer)
-		}
-	}
-}
-
-func stateSize(reducer fusion.Op) int {
-	if reducer.IsArg() {
-		return 2
-	}
-	return 1
-}
-
 func (s site) state(op *scheduler.Op, reducer fusion.Op, slot int) (elements []*kir.Expr) {
-	for _, t := range op.Out[slot : slot+stateSize(reducer)] {
+	for _, t := range op.Out[slot : slot+reducer.StateSize()] {
 		elements = append(elements, s.element(t))
 	}
 	return elements
 }
 
 func (s site) startReduction(op *scheduler.Op) (stmts []kir.Stmt) {
-	for reducer, slot := range slots(op) {
+	for reducer, slot := range op.Slots() {
 		state := s.state(op, reducer, slot)
 		stmts = append(stmts, kir.Store{To: state[0], Value: kir.Constant(state[0].Type, reducer.Identity(state[0].Type))})
-		if reducer.IsArg() {
-			stmts = append(stmts, kir.Store{To: state[1], Value: kir.Int(fusion.I64, math.MaxInt64)})
+		for _, element := range state[1:] {
+			start := kir.Int(element.Type, 0)
+			if reducer.IsArg() {
+				start = kir.Int(element.Type, math.MaxInt64)
+			}
+			stmts = append(stmts, kir.Store{To: element, Value: start})
 		}
 	}
 	return stmts
@@ -60,7 +43,7 @@ func (s site) reduce(op *scheduler.Op) (stmts []kir.Stmt) {
 	if !slices.ContainsFunc(op.Domain(), reduces) {
 		return s.copy(op)
 	}
-	for reducer, slot := range slots(op) {
+	for reducer, slot := range op.Slots() {
 		state := s.state(op, reducer, slot)
 		if reducer == fusion.Sum {
 			stmts = append(stmts, kir.Store{To: state[0], Value: s.add(state[0], op.In[slot])})
@@ -81,7 +64,7 @@ func (s site) butterfly(op *scheduler.Op, lanes scheduler.Dim) kir.Stmt {
 	round := kir.NewVar("hop", fusion.I32)
 	widest := kir.Int(fusion.I32, s.threadStride(lanes.Binding)*lanes.Size/2)
 	rounds := kir.For{Var: round, Extent: kir.Int(fusion.I32, int64(bits.TrailingZeros64(uint64(lanes.Size)))), Binding: scheduler.Unroll}
-	for reducer, slot := range slots(op) {
+	for reducer, slot := range op.Slots() {
 		state := s.state(op, reducer, slot)
 		var other []*kir.Expr
 		for _, element := range state {
@@ -93,29 +76,21 @@ func (s site) butterfly(op *scheduler.Op, lanes scheduler.Dim) kir.Stmt {
 }
 
 // combine takes another state into a state.
-func (s site) combine(reducer fusion.Op, state, other []*kir.Expr) (stmts []kir.Stmt) {
-	if !reducer.IsArg() {
-		return []kir.Stmt{kir.Store{To: state[0], Value: kir.Apply(kir.Op(reducer.Step()), state[0], other[0])}}
+func (s site) combine(reducer fusion.Op, state, other []*kir.Expr) []kir.Stmt {
+	c := combiner{lowerer: s.lowerer}
+	var combined []*kir.Expr
+	switch reducer {
+	case fusion.ArgMax, fusion.ArgMin:
+		combined = c.firstExtreme(reducer, state, other)
+	case fusion.SumExp:
+		combined = c.rescaledSum(state, other)
+	case fusion.Deviation:
+		combined = c.pooledDeviation(state, other)
+	default:
+		combined = append(combined, kir.Apply(kir.Op(reducer.Step()), state[0], other[0]))
 	}
-	let := func(name string, value *kir.Expr) *kir.Expr {
-		variable := kir.NewVar(s.name(name), value.Type)
-		stmts = append(stmts, kir.Let{Var: variable, Value: value})
-		return variable
+	for i, value := range combined {
+		c.stmts = append(c.stmts, kir.Store{To: state[i], Value: value})
 	}
-	rival, place := let("rival", other[0]), let("place", other[1])
-	// NaN beats every number, and of equals the first wins.
-	better, tied := kir.Apply(kir.Lt, state[0], rival), kir.Apply(kir.Eq, rival, state[0])
-	if reducer == fusion.ArgMin {
-		better = kir.Apply(kir.Lt, rival, state[0])
-	}
-	earlier := kir.Apply(kir.Lt, place, state[1])
-	wins := kir.Apply(kir.Or, better, kir.Apply(kir.And, tied, earlier))
-	if rival.Type.IsFloat() {
-		nanWins := kir.Apply(kir.Or, kir.Apply(kir.Eq, state[0], state[0]), earlier)
-		wins = kir.Apply(kir.Where, kir.Apply(kir.Ne, rival, rival), nanWins, wins)
-	}
-	wins = let("wins", wins)
-	return append(stmts,
-		kir.Store{To: state[0], Value: kir.Apply(kir.Where, wins, rival, state[0])},
-		kir.Store{To: state[1], Value: kir.Apply(kir.Where, wins, place, state[1])})
+	return c.stmts
 }

@@ -92,8 +92,10 @@ func (b tensorBuilder) reduce(reductions []*fusion.Node, sweep int) *Op {
 	for _, n := range reductions {
 		op.Reducers = append(op.Reducers, n.Op)
 		operand := b.tensor(n.Args[0], sweep)
+		for range n.Op.StateSize() - 1 {
+			state(n.Op.String()+"_state", operand)
+		}
 		if n.Op.IsArg() {
-			state("best", operand)
 			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: fusion.I64, Axes: n.Over, Over: n.Over}, sweep)
 		}
 		b.built[instance{n, everySweep}] = state(n.Op.String(), operand)

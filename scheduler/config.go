@@ -27,6 +27,9 @@ type Config struct {
 	// Project holds the row's inputs, and computes from them again what a later
 	// sweep needs.
 	Project bool `json:"project_persistent_buffers"`
+	// Online computes a softmax's sum with its maximum, or a variance with its
+	// mean, in one sweep.
+	Online bool `json:"online_reduction"`
 }
 
 // Parameter is one field of a [Config]. Exactly one of its accessors is set.
@@ -47,6 +50,7 @@ var Parameters = []Parameter{
 	{Name: "unroll_iter_dom", size: func(c *Config) *int { return &c.KeptUnroll }},
 	{Name: "persistent_kernel", flag: func(c *Config) *bool { return &c.Persistent }},
 	{Name: "project_persistent_buffers", flag: func(c *Config) *bool { return &c.Project }},
+	{Name: "online_reduction", flag: func(c *Config) *bool { return &c.Online }},
 }
 
 // Get is the parameter's value in c. A flag is 0 or 1.
@@ -106,6 +110,9 @@ func (c Config) String() string {
 		parts = append(parts, "projected")
 	} else if c.Persistent {
 		parts = append(parts, "persistent")
+	}
+	if c.Online {
+		parts = append(parts, "online")
 	}
 	return strings.Join(parts, " ")
 }

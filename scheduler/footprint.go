@@ -35,7 +35,10 @@ func (s *Scheduler) measureFootprint() footprint {
 		case n.Op.IsArg():
 			f.state += n.Args[0].Type.Size() + n.Type.Size()
 		case n.Op.IsReduction():
-			f.state += n.Type.Size()
+			f.state += n.Op.StateSize() * n.Type.Size()
+		}
+		if n.Op.IsOnline() {
+			f.operations += 4 // its passes over the tile
 		}
 		if s.swept(n) || s.Reduced == 0 {
 			f.operations++

@@ -53,6 +53,12 @@ var rules = []rule{{
 	func(s *Scheduler, c Config) bool { return s.Kept == 0 && c.KeptThreads*c.KeptUnroll > 1 },
 	because("every axis is reduced, so the sizes for iter_dom are 1"),
 }, {
+	func(s *Scheduler, c Config) bool { return c.Online && s.online == nil },
+	because("online_reduction: the fusion has no softmax sum and no variance"),
+}, {
+	func(s *Scheduler, c Config) bool { return c.Online && c.Elements() == s.Tile(c).RowsPerThread },
+	because("online_reduction needs a tile with more than one element of a row"),
+}, {
 	func(s *Scheduler, c Config) bool { return c.Persistent && s.footprint.held == 0 },
 	because("persistent_kernel: no value is needed by two sweeps"),
 }, {
@@ -102,6 +108,7 @@ func (s *Scheduler) brokenRule(c Config) *rule {
 
 // Check returns the reason why a configuration is not legal, or nil.
 func (s *Scheduler) Check(c Config) error {
+	s = s.For(c)
 	if r := s.brokenRule(c); r != nil {
 		return fmt.Errorf("illegal configuration: %s", r.reason(s, c))
 	}

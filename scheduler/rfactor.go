@@ -21,6 +21,7 @@ func factorReductions(s *Schedule) {
 			continue
 		}
 		s.steps = append(s.steps, step[:last])
+		s.factorTile(step[last])
 		s.factorGrid(step[last])
 	}
 }
@@ -126,14 +127,30 @@ func (s *Schedule) publish(op *Op, suffix string) {
 func (s *Schedule) interpose(op, between *Op, suffix string, like func(i int) *Tensor) *Op {
 	var results []*Tensor
 	for i, in := range op.In {
-		in.Uses = slices.DeleteFunc(in.Uses, func(use *Op) bool { return use == op })
 		t := s.newTensor(op.Out[i].stem+"_"+suffix, in.Type, like(i).Roots)
-		t.stem, t.Uses = op.Out[i].stem, []*Op{op}
-		t.Domain, t.History = slices.Clone(like(i).Domain), slices.Clone(like(i).History)
+		t.stem, t.Domain, t.History = op.Out[i].stem, slices.Clone(like(i).Domain), slices.Clone(like(i).History)
 		results = append(results, t)
 	}
-	between.Sweep, between.In, op.In = op.Sweep, op.In, results
-	s.add(between, results...)
-	s.Ops = slices.Insert(s.Ops[:len(s.Ops)-1], slices.Index(s.Ops, op), between)
+	between.In = op.In
+	s.insert(between, op, results...)
+	op.readInstead(results)
 	return between
+}
+
+// insert adds an op just before another, and in its sweep.
+func (s *Schedule) insert(op, before *Op, out ...*Tensor) {
+	op.Sweep = before.Sweep
+	s.add(op, out...)
+	s.Ops = slices.Insert(s.Ops[:len(s.Ops)-1], slices.Index(s.Ops, before), op)
+}
+
+// readInstead replaces an op's operands.
+func (op *Op) readInstead(operands []*Tensor) {
+	for _, in := range op.In {
+		in.Uses = slices.DeleteFunc(in.Uses, func(use *Op) bool { return use == op })
+	}
+	for _, in := range operands {
+		in.Uses = append(in.Uses, op)
+	}
+	op.In = operands
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -28,14 +29,26 @@ type Op struct {
 	Node   *fusion.Node
 	Output fusion.Output
 	// Reducers are the reductions that a Reduce carries out together. They take
-	// their states from In and Out in order: one tensor each, or two, a value and
-	// its position, for those that give a position.
+	// their states from In and Out in order.
 	Reducers []fusion.Op
 
 	// Sweep is the first sweep that needs the op.
 	Sweep int
 	// Shared is how many of its Loops the op shares with the op before it.
 	Shared int
+}
+
+// Slots yields each of the Reducers with the index of its state's first tensor.
+func (op *Op) Slots() iter.Seq2[fusion.Op, int] {
+	return func(yield func(fusion.Op, int) bool) {
+		slot := 0
+		for _, reducer := range op.Reducers {
+			if !yield(reducer, slot) {
+				return
+			}
+			slot += reducer.StateSize()
+		}
+	}
 }
 
 // Domain is the domain of the op's tensors.
@@ -112,6 +125,7 @@ func (s *Scheduler) Schedule(c Config, trace func(stage string, state fmt.String
 	if err := s.Check(c); err != nil {
 		return nil, err
 	}
+	s = s.For(c)
 	sch := &Schedule{
 		Scheduler: s, Config: c, Guard: s.guard(c), MinResident: s.minResident(c),
 		Roots: rootAxes(s.Problem, s.Reduced), names: map[string]int{},

@@ -7,6 +7,7 @@ package scheduler
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 )
@@ -31,6 +32,9 @@ type Scheduler struct {
 
 	rows, rowLength int64
 	footprint       footprint
+
+	// online is the scheduler of the problem's online form, if it has one.
+	online *Scheduler
 }
 
 type sweep struct {
@@ -40,6 +44,33 @@ type sweep struct {
 
 // New analyses a problem. It refuses one that reduces several sets of axes.
 func New(p *fusion.Problem, device Device) (*Scheduler, error) {
+	s, err := analyse(p, device)
+	if online := p.Online(); err == nil && online != nil {
+		if s.online, err = analyse(online, device); err == nil {
+			s.online.online = s.online
+		}
+	}
+	return s, err
+}
+
+// For is the scheduler of the form of the problem that a configuration takes.
+// Only Check, Space, Schedule and Miniature serve both forms by themselves.
+func (s *Scheduler) For(c Config) *Scheduler {
+	if c.Online && s.online != nil {
+		return s.online
+	}
+	return s
+}
+
+// Reads is the number of sweeps that pass over the reduced axes.
+func (s *Scheduler) Reads() int {
+	if last := s.sweeps[len(s.sweeps)-1]; s.Reduced != 0 && !slices.ContainsFunc(last.outputs, func(out fusion.Output) bool { return s.swept(out.Node) }) {
+		return len(s.sweeps) - 1
+	}
+	return len(s.sweeps)
+}
+
+func analyse(p *fusion.Problem, device Device) (*Scheduler, error) {
 	s := &Scheduler{Problem: p, Device: device, sweeps: make([]sweep, 1)}
 	ready := make([]int, len(p.Nodes)) // the first sweep that can use each node
 	for _, n := range p.Nodes {

@@ -8,15 +8,23 @@ import (
 // Space lists the legal configurations that are worth a trial, in a fixed
 // order. Each gives a different kernel.
 func (s *Scheduler) Space() []Config {
+	space := s.space(false)
+	if s.online != nil {
+		space = append(space, s.online.space(true)...)
+	}
+	return space
+}
+
+func (s *Scheduler) space(online bool) []Config {
 	legal := func(anyway bool) (space []Config) {
 		for c := range s.candidates() {
-			if (anyway || !s.wasteful(c)) && s.brokenRule(c) == nil {
+			if c.Online = online; (anyway || !s.wasteful(c)) && s.brokenRule(c) == nil {
 				space = append(space, c)
 			}
 		}
 		return space
 	}
-	if space := legal(false); space != nil {
+	if space := legal(false); space != nil || online {
 		return space
 	}
 	return legal(true)

@@ -74,7 +74,7 @@ func (t *tracer) predeclared() starlark.StringDict {
 	node("where", t.where, "mask", "a", "b")
 	node("cast", t.cast, "x", "dtype")
 
-	for op := fusion.Sum; op.IsReduction(); op++ {
+	for op := fusion.Sum; op <= fusion.ArgMin; op++ {
 		node(op.String(), func(v []starlark.Value) (*fusion.Node, error) { return t.reduce(op, v[0], v[1]) }, "x", "axes")
 	}
 	node("mean", t.mean, "x", "axes")

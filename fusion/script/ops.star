@@ -35,8 +35,7 @@ def op_argmin(axes):
 def op_logsumexp(axes):
     x = input("x")
     top = amax(x, axes)
-    shift = where(eq(abs(top), float("inf")), 0, top)
-    output("y", log(sum(exp(x - shift), axes)) + shift)
+    output("y", where(eq(abs(top), float("inf")), top, log(sum(exp(x - top), axes)) + top))
 
 def op_softmax(axes):
     x = input("x")
@@ -100,9 +99,10 @@ def classes(axes):
     return eq(iota(axes[0]), target), lambda value: where(valid, value, otherwise)
 
 def op_cross_entropy(axes):
-    shifted, log_sum = shifted_and_log_sum(input("x"), axes)
+    x = input("x")
+    _, log_sum = shifted_and_log_sum(x, axes)
     chosen, if_valid = classes(axes)
-    output("loss", if_valid(log_sum - sum(where(chosen, shifted, 0), axes)), "f32")
+    output("loss", if_valid(log_sum - (sum(where(chosen, x, 0), axes) - amax(x, axes))), "f32")
 
 def op_cross_entropy_bwd(axes):
     x = input("x")

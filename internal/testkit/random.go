@@ -105,7 +105,7 @@ var (
 	}
 	reductionForms = []string{
 		"sum(A, axes)", "sum(A, axes)", "mean(A, axes)", "mean(A * A, axes)", "amax(A, axes)", "amin(A, axes)",
-		"var(A, axes, 0)", "argmax(A, axes)", "argmin(A, axes)", "prod(1 + tanh(A) / 1024, axes)",
+		"var(A, axes, 0)", "sum(exp(A - amax(A, axes)), axes)", "argmax(A, axes)", "argmin(A, axes)", "prod(1 + tanh(A) / 1024, axes)",
 	}
 )
 
