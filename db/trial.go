@@ -29,7 +29,7 @@ type KernelHash [8]byte
 
 // Tuned is the trial as lookups give it.
 func (t *Trial) Tuned() heuristics.Tuned {
-	return heuristics.Tuned{Config: t.Config, Micros: t.Micros, Lo: t.Lo, Hi: t.Hi}
+	return heuristics.Tuned{Config: t.Config, Micros: t.Micros, Lo: t.Lo, Hi: t.Hi, Disturbed: t.Disturbed}
 }
 
 // maxReason bounds the bytes kept of a compiler's or a driver's message.

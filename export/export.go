@@ -40,7 +40,6 @@ type Row struct {
 
 	Status    measure.Status `json:"status"`
 	Reason    string         `json:"reason,omitzero"`
-	Disturbed bool           `json:"disturbed,omitzero"`
 	Registers int            `json:"registers,omitzero"`
 	Kernel    string         `json:"kernel"`
 	Toolchain string         `json:"toolchain"`
@@ -94,7 +93,7 @@ func Collect(store *db.Store, device scheduler.Device, all bool) (*Table, error)
 			table.Rows = append(table.Rows, Row{
 				Label: e.Label, Name: e.Name, Fusion: e.Fusion, CanonicalShape: e.Shape,
 				Tuned: t.Tuned(), Speed: SpeedOf(&e, device, t.Micros), Winner: e.Winner != nil && e.Winner.Trial == t.Number,
-				Status: t.Status, Reason: t.Reason, Disturbed: t.Disturbed, Registers: t.Registers,
+				Status: t.Status, Reason: t.Reason, Registers: t.Registers,
 				Kernel: hex.EncodeToString(t.Kernel[:]), Toolchain: t.Toolchain, When: t.When,
 			})
 		}

@@ -44,6 +44,8 @@ type Tuned struct {
 	Micros float64 `json:"time_us,omitzero"`
 	Lo     float64 `json:"time_lo_us,omitzero"`
 	Hi     float64 `json:"time_hi_us,omitzero"`
+	// Disturbed reports whether the card was throttled, or had another user.
+	Disturbed bool `json:"disturbed,omitzero"`
 }
 
 // Answer is the result of a lookup.

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -153,7 +154,7 @@ def correctness(stage: Stage) -> None:
 
 def tuning(stage: Stage) -> None:
     problems = stage.problems()
-    copy = stage.fit([parse(f"{KIT / 'copy.star'}:copy f32 268435456 0")])
+    copy = stage.fit([parse("copy f32 268435456 0") | {"op": f"{KIT / 'copy.star'}:copy"}])
     for result in stage.tune("copy", copy, stage.dir / "copy.db", 15, "--trials=16"):
         stage.note(f"copy bandwidth: {result.get('gb_s', math.nan):.0f} GB/s")
     small = [row for row in problems if math.prod(map(int, row["shape"].split("x"))) <= 1 << 23][::4]
@@ -219,18 +220,22 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", str(WORK / "cache"))
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(WORK / "inductor")
+    os.environ["PATH"] += f":{os.environ.get('CUDA_HOME', '/usr/local/cuda')}/bin"
     failures = []
     for name in options.stages:
         work, seconds = STAGES[name]
         stage = Stage(name, seconds, options.out.resolve(), options.rehearsal)
         try:
             work(stage)
+        except Exception:  # the other stages can still run
+            stage.failures.append(f"stage-{name}")
+            stage.note(traceback.format_exc())
         finally:
             while RUNNING:
                 stop(RUNNING.pop())
             stage.save()
         failures += stage.failures
-    print("steps that failed or were cut short:", " ".join(failures) or "none")
+    print("steps that failed or were cut short:", " ".join(failures) or "none", "(any that were skipped are noted above)")
     return 1 if failures else 0
 
 

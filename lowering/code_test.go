@@ -28,7 +28,7 @@ func source(t testing.TB, line, config string) cuda.Source {
 func TestGoldenKernels(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"rms_norm":   {"rms_norm bf16 8192x4096", `{"vector_width":8,"threads_reduction":128,"unroll_reduction":4,"persistent_kernel":true,"project_persistent_buffers":true}`},
-		"column_sum": {"sum f32 8192x4096 0", `{"vector_width":4,"threads_iter_dom":128,"unroll_reduction":4,"blocks_reduction":2}`},
+		"column_sum": {"sum f32 8192x4096 0", `{"vector_width":4,"threads_iter_dom":128,"unroll_reduction":4,"blocks_reduction":8}`},
 	} {
 		path, got := filepath.Join("testdata", name+".cu"), cuda.Program(source(t, c[0], c[1]))
 		if *update {

@@ -130,7 +130,7 @@ func TestOneKernelServesEveryShapeThatItsGuardAdmits(t *testing.T) {
 			p := program.Problem.WithShape(shape)
 			p.Arguments = []float64{float64(i * i * 4)}
 			count := int(shape[0] * shape[1])
-			outputs, err := sim.Run(s.Device, load, k, p, testkit.Inputs(p, repeat(count, 3), repeat(int(shape[1]), 2)), 0)
+			outputs, err := sim.Run(t.Context(), s.Device, load, k, p, testkit.Inputs(p, repeat(count, 3), repeat(int(shape[1]), 2)), 0)
 			testkit.Must(t, err)
 			if want := 6 / math.Sqrt(9+p.Arguments[0]); !slices.EqualFunc(outputs[0].Floats(), repeat(count, want), within(1e-6)) {
 				t.Errorf("at %s, not every element is %g", shape, want)

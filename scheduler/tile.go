@@ -73,7 +73,13 @@ func (s *Scheduler) maxRowBlocks(c Config) int64 {
 
 // MaxChain is the most elements that one accumulator takes in turn. It bounds
 // the rounding error of a long sum.
-const MaxChain = 1 << 14
+const MaxChain = 1024
+
+// Chain is the most elements that any legal kernel adds in turn, in a row of
+// the given length.
+func Chain(length int64) int64 {
+	return min(length, max(MaxChain, CeilDiv(length, MaxThreadsPerBlock)))
+}
 
 // maxSteps is the most steps that a sweep may take.
 func (s *Scheduler) maxSteps(c Config) int64 {

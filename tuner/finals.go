@@ -3,6 +3,7 @@ package tuner
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/autotune-dev/autotune/db"
@@ -36,7 +37,7 @@ func (j *job) settle(ctx context.Context, session measure.Session) error {
 	}
 	timings, err := session.Race(ctx, candidates)
 	if err != nil {
-		return err
+		return j.disqualify(ctx, session, field, candidates, err)
 	}
 	for i, timing := range timings {
 		if field[i].Timing = timing; field[i].Config == j.byRule {
@@ -49,6 +50,33 @@ func (j *job) settle(ctx context.Context, session measure.Session) error {
 	}
 	j.crown(winner)
 	return j.Store.Save(*j.Entry, field...)
+}
+
+// disqualify follows a race that failed. It finds a finalist that fails alone,
+// records that, and settles without it.
+func (j *job) disqualify(ctx context.Context, session measure.Session, field []db.Trial, candidates []*measure.Candidate, cause error) error {
+	for i, t := range field {
+		if ctx.Err() != nil {
+			break
+		}
+		result, err := session.Measure(ctx, candidates[i], math.Inf(1))
+		if err != nil {
+			return err
+		}
+		if t.Result = result; t.Status != measure.OK {
+			j.current = slices.DeleteFunc(j.current, func(other db.Trial) bool { return other.Number == t.Number })
+			j.note(t)
+			j.Entry.Settled, j.Entry.Winner = 0, nil
+			if err := j.Store.Save(*j.Entry, t); err != nil {
+				return err
+			}
+			return j.settle(ctx, session)
+		}
+	}
+	if ctx.Err() != nil {
+		return cause
+	}
+	return &measure.Refusal{Reason: "the finalists could not be timed again: " + cause.Error()}
 }
 
 // faster orders trials by time, and equal times by something that does not

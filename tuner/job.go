@@ -81,7 +81,7 @@ func (j *job) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if math.IsInf(j.best, 1) {
+	if j.Failed == len(j.current) {
 		return &measure.Refusal{Reason: "every candidate failed, the first with " + j.current[0].Status.String() + ": " + j.current[0].Reason}
 	}
 	j.log.Info().Int("new", j.New).Int("stored", j.Stored).Int("failed", j.Failed).Stringer("took", time.Since(j.started).Round(time.Millisecond)).Msg("tuned")
@@ -89,7 +89,7 @@ func (j *job) run(ctx context.Context) (err error) {
 }
 
 // resume takes up the stored trials whose kernels are still what the compiler
-// makes, and returns how many points of the space are left.
+// makes, unless they were disturbed, and returns how many points are left.
 func (j *job) resume(strategy search.Strategy) (untried int, err error) {
 	if j.Entry, err = j.Store.Enter(j.device.Limits(), j.Problem.Program, j.Problem.Name); err != nil {
 		return 0, err
@@ -102,7 +102,7 @@ func (j *job) resume(strategy search.Strategy) (untried int, err error) {
 	var lowering errgroup.Group
 	lowering.SetLimit(j.builders())
 	for i, t := range stored {
-		if t.Toolchain == j.device.Toolchain() {
+		if t.Toolchain == j.device.Toolchain() && !t.Disturbed {
 			lowering.Go(func() error {
 				c, illegal := measure.NewCandidate(j.scheduler, t.Config)
 				holds[i] = illegal == nil && db.KernelHash(c.Source.Hash[:]) == t.Kernel
@@ -131,7 +131,7 @@ func (j *job) resume(strategy search.Strategy) (untried int, err error) {
 		}
 	}
 	if j.incumbent == 0 && j.Stored > 0 {
-		j.Entry.Settled = 0 // the stored winner is of another toolchain
+		j.Entry.Settled = 0 // the stored winner no longer holds
 	}
 	return len(points), nil
 }
@@ -218,7 +218,7 @@ func (j *job) record(c *measure.Candidate, result measure.Result) float64 {
 	}
 	if t.Disturbed && !j.warned {
 		j.warned = true
-		j.log.Warn().Msg("the card is throttled or has another user, so these times are unreliable")
+		j.log.Warn().Msg("the card is throttled or has another user, so these times are unreliable, and the next run takes them again")
 	}
 	// A run that is cut short still leaves the best so far, unless that would
 	// unseat an incumbent without a fair race.

@@ -24,6 +24,7 @@ import (
 // instant is a device that answers at once, with times that a test chooses.
 type instant struct {
 	toolchain string
+	disturbed bool
 	// micros gives the n-th candidate's time, from 0. One of 0 fails.
 	micros func(n int) (float64, error)
 	// race gives a finalist's time in the finals, from its first.
@@ -60,16 +61,19 @@ func (d *instant) Measure(_ context.Context, c *measure.Candidate, _ float64) (m
 	if d.measured, d.times[c.Config] = append(d.measured, c.Config), micros; micros == 0 {
 		return measure.Failed(measure.Wrong, errors.New("planted")), nil
 	}
-	return measure.Result{Timing: measure.Summarize([]float64{micros}, false)}, nil
+	return measure.Result{Timing: measure.Summarize([]float64{micros}, d.disturbed)}, nil
 }
 
 func (d *instant) Race(_ context.Context, finalists []*measure.Candidate) (timings []measure.Timing, _ error) {
 	for _, c := range finalists {
+		if d.race(d.times[c.Config]) == 0 {
+			return nil, errors.New("a fault")
+		}
 		var samples []float64
 		for i := range 15 {
 			samples = append(samples, d.race(d.times[c.Config])*(1+float64(i-7)/700))
 		}
-		timings = append(timings, measure.Summarize(samples, false))
+		timings = append(timings, measure.Summarize(samples, d.disturbed))
 	}
 	return timings, nil
 }
@@ -127,6 +131,24 @@ func TestTheFinalsOverruleALuckyTime(t *testing.T) {
 	o := tune(t, newTuner(t, d), 8)
 	if w := o.Entry.Winner; w.Micros != 80 || o.Failed != 1 {
 		t.Errorf("the winner is %+v, with %d failures", w, o.Failed)
+	}
+}
+
+func TestAFinalistThatFailsIsBlamedAndTheRestRace(t *testing.T) {
+	d := newInstant(func(n int) (float64, error) { return []float64{100, 50, 80, 0}[n], nil })
+	d.race = func(first float64) float64 { return map[bool]float64{false: first}[first == 50] }
+	if o := tune(t, newTuner(t, d), 3); o.Entry.Winner.Micros != 80 || o.Failed != 1 {
+		t.Errorf("the winner is %+v, with %d failures", o.Entry.Winner, o.Failed)
+	}
+}
+
+func TestDisturbedTrialsAreTakenAgain(t *testing.T) {
+	d := newInstant(func(n int) (float64, error) { return float64(10 + n), nil })
+	tu := newTuner(t, d)
+	for _, d.disturbed = range []bool{true, false} {
+		if o := tune(t, tu, 4); o.New != 4 || o.Entry.Winner.Disturbed != d.disturbed {
+			t.Errorf("%d new trials, and the winner %+v", o.New, o.Entry.Winner)
+		}
 	}
 }
 

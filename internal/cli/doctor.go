@@ -11,6 +11,7 @@ import (
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/measure/gpu"
 	"github.com/autotune-dev/autotune/measure/nvrtc"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
 // finding is the state of one thing that autotune uses.
@@ -73,6 +74,9 @@ func (a *app) examineCUDA(ctx context.Context, d *diagnosis) error {
 	}
 	present := gpu.Present()
 	library, libraryErr := nvrtc.Load()
+	if libraryErr == nil {
+		_, libraryErr = library.Compile("__global__ void nothing() {}", scheduler.MinArch)
+	}
 	worker, workerErr := gpu.FindWorker()
 	switch {
 	case !present:

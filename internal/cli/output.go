@@ -94,6 +94,9 @@ func speedCells(t heuristics.Tuned, source heuristics.Source, speed export.Speed
 	if source == heuristics.Measured {
 		took = fmt.Sprintf("%.2f ±%.1f%%", t.Micros, 100*max(t.Hi-t.Micros, t.Micros-t.Lo)/t.Micros)
 	}
+	if t.Disturbed {
+		took += " disturbed"
+	}
 	gain := "-"
 	if speed.Gain > 0 {
 		gain = fmt.Sprintf("%.2fx", speed.Gain)

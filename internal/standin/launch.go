@@ -26,6 +26,7 @@ type function struct {
 	name      string
 	registers int
 	launched  bool
+	timed     int
 	micros    map[[3]int]float64 // by grid
 
 	dynamicShared int  // the most that it has opted in to, if above the default
@@ -188,8 +189,8 @@ func (p *process) execute(f *function, g geometry, l Launch, fault Fault) status
 		p.locked(func() { p.gone = true })
 		return unknown
 	}
-	const noise = 0.01
-	if l.Timed && f.micros[g.grid] > 0 {
+	const noise, runEvery = 0.01, 251
+	if f.timed++; l.Timed && f.micros[g.grid] > 0 && f.timed%runEvery != 0 {
 		p.stream.micros += f.micros[g.grid] * (1 + noise*p.random.Float64())
 		return success
 	}

@@ -47,8 +47,8 @@ type Launch struct {
 	Card   int
 	Kernel string
 	Args   []uint64
-	// Timed reports whether it lies between two events. Such a launch is not run:
-	// it only takes the time that the simulator estimates.
+	// Timed reports whether it lies between two events. Few such launches are run:
+	// the rest only take the time that the simulator estimates.
 	Timed bool
 }
 

@@ -5,6 +5,7 @@
 package testkit
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -137,7 +138,7 @@ func Run(s *scheduler.Scheduler, c scheduler.Config, load sim.Loader, inputs []f
 	if err != nil {
 		return nil, err
 	}
-	return sim.Run(s.Device, load, k, s.Problem, inputs, uint64(c.Threads()))
+	return sim.Run(context.Background(), s.Device, load, k, s.Problem, inputs, uint64(c.Threads()))
 }
 
 // Inputs casts values to the types of a problem's inputs.

@@ -15,7 +15,7 @@ __device__ __forceinline__ void store_vector(void *to, T first, Rest... rest) {
   *(Vector<1 + sizeof...(Rest), T> *)to = {{first, rest...}};
 }
 
-extern "C" __global__ void __launch_bounds__(128) fused_78abf0c07e7314e2(
+extern "C" __global__ void __launch_bounds__(128) fused_4afd0dcf7aaa5f98(
     const float *__restrict__ in_x,
     float *__restrict__ out_y,
     int *arrivals,
@@ -32,11 +32,11 @@ extern "C" __global__ void __launch_bounds__(128) fused_78abf0c07e7314e2(
   #pragma unroll
   for (int v = 0; v < 4; ++v) sum_block[v] = 0.0f;
   #pragma unroll 1
-  for (int step = 0; step < (n0 + 7) / 8; ++step) {
-    if (by * 4 + step * 8 + 3 < n0) {
+  for (int step = 0; step < (n0 + 31) / 32; ++step) {
+    if (by * 4 + step * 32 + 3 < n0) {
       float x_tile[16];
       #pragma unroll
-      for (int i = 0; i < 4; ++i) load_vector<4>(&x_tile[i * 4], &in_x[x_at + step * 32768 + i * 4096]);
+      for (int i = 0; i < 4; ++i) load_vector<4>(&x_tile[i * 4], &in_x[x_at + step * 131072 + i * 4096]);
       #pragma unroll
       for (int i = 0; i < 4; ++i) {
         #pragma unroll
@@ -46,11 +46,13 @@ extern "C" __global__ void __launch_bounds__(128) fused_78abf0c07e7314e2(
       float x_tile[16] = {};
       #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (by * 4 + step * 8 + i < n0) load_vector<4>(&x_tile[i * 4], &in_x[x_at + step * 32768 + i * 4096]);
+        if (by * 4 + step * 32 + i < n0) {
+          load_vector<4>(&x_tile[i * 4], &in_x[x_at + step * 131072 + i * 4096]);
+        }
       }
       #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (by * 4 + step * 8 + i < n0) {
+        if (by * 4 + step * 32 + i < n0) {
           #pragma unroll
           for (int v = 0; v < 4; ++v) sum_block[v] += x_tile[i * 4 + v];
         }
@@ -66,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(128) fused_78abf0c07e7314e2(
     __threadfence();
     const int ticket = atomicAdd(&arrivals[bx], 1);
     __threadfence();
-    is_last = ticket == 1;
+    is_last = ticket == 7;
   }
   __syncthreads();
   if (!is_last) return;
@@ -74,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(128) fused_78abf0c07e7314e2(
   #pragma unroll
   for (int v = 0; v < 4; ++v) sum[v] = 0.0f;
   #pragma unroll
-  for (int part = 0; part < 2; ++part) {
+  for (int part = 0; part < 8; ++part) {
     #pragma unroll
     for (int v = 0; v < 4; ++v) sum[v] += sum_grid[sum_grid_at_2 + part * 4096 + v * 128];
   }

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"slices"
 
@@ -134,7 +133,7 @@ func (d *Device) spotCheck(ctx context.Context, r *reference) error {
 		data[i] = fusion.Data{Type: r.bounds.launch.Regions[i].Type, Bytes: response.Data[i]}
 	}
 	if err := oracle.NewReference(r.problem, data[:len(inputs)]).Agrees(data[len(inputs):]); err != nil {
-		return fmt.Errorf("the card's reference disagrees with the host's: %w", err)
+		return &measure.Refusal{Reason: "the card's reference disagrees with the host's: " + err.Error()}
 	}
 	return nil
 }

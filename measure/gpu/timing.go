@@ -17,8 +17,8 @@ const (
 	finalSamples = 30
 	// A candidate whose best sample is this much slower than the best so far is dropped.
 	dropRatio = 1.05
-	// warmUpSamples bring an idle card up to its clock.
-	warmUpSamples = 300
+	// warmUpMicros bring an idle card up to its clock.
+	warmUpMicros = 30_000
 )
 
 // timeStep asks for samples of a program. Every candidate of a problem gets the
@@ -34,7 +34,7 @@ func (s *session) timeStep(b *batch, p program, samples int) {
 		step.Slots = 1
 	}
 	if !s.warmedUp {
-		step.Warmup, s.warmedUp = int(warmUpSamples*sampleMicros/max(fastest, sampleMicros)), true
+		step.WarmUpMicros, s.warmedUp = warmUpMicros, true
 	}
 	b.add(step)
 }

@@ -93,6 +93,9 @@ func open(path string) (*Library, error) {
 	if version(&l.Major, &l.Minor); !l.atLeast(12, 4) {
 		return nil, fmt.Errorf("%s is NVRTC %s, which is too old: %s", path, l.Version(), Install)
 	}
+	// NVRTC loads this by its bare name, which fails outside the loader's path
+	// unless it is loaded already. If it is not here, NVRTC may know better.
+	_, _ = purego.Dlopen(filepath.Join(filepath.Dir(path), "libnvrtc-builtins.so."+l.Version()), purego.RTLD_NOW)
 	purego.RegisterLibFunc(&l.create, handle, "nvrtcCreateProgram")
 	purego.RegisterLibFunc(&l.compile, handle, "nvrtcCompileProgram")
 	purego.RegisterLibFunc(&l.destroy, handle, "nvrtcDestroyProgram")

@@ -8,9 +8,9 @@ import (
 
 // How far a right kernel may be from the exact result, in units of roundoff.
 const (
-	libraryError = 16   // of exp, log, rsqrt, tanh, erf and division
-	treeError    = 16   // of the part of a sum that threads share
-	chainError   = 1024 // of the part that one thread adds in turn, at most
+	libraryError = 16      // of exp, log, rsqrt, tanh, erf and division
+	treeError    = 16      // of the part of a sum that threads share
+	productError = 1 << 17 // of a long product, at most
 )
 
 // Bounds is the fusion that takes p's inputs and gives two outputs for each of
@@ -21,6 +21,9 @@ func Bounds(p *fusion.Problem) *fusion.Problem {
 	b := bounder{shape: p.Shape, of: make([]interval, len(p.Nodes)), addend: make([]bool, len(p.Nodes))}
 	for _, n := range p.Inputs {
 		b.of[n.ID] = exactly(b.wide(b.Input(n.Name, n.Type, n.Axes, nil)))
+		if n.Type == fusion.I64 && n.Values != nil {
+			b.of[n.ID] = b.round(b.of[n.ID], n.Type)
+		}
 	}
 	for _, n := range p.Scalars {
 		b.of[n.ID] = exactly(b.rounded(b.Scalar(n.Name, fusion.F64), n.Type))
@@ -71,13 +74,16 @@ func (b *bounder) number(v float64) *fusion.Node    { return b.Float(fusion.F64,
 func (b *bounder) wide(x *fusion.Node) *fusion.Node { return b.Cast(x, fusion.F64) }
 
 func (b *bounder) rounded(x *fusion.Node, t fusion.DType) *fusion.Node {
-	if t == fusion.I64 {
-		return x
-	}
 	return b.wide(b.Cast(x, t))
 }
 
+// round encloses what t makes of a value. A kernel's integers are exact, but
+// beyond 2^52 the bounds themselves are rounded, so there they move apart.
 func (b *bounder) round(x interval, t fusion.DType) interval {
+	if t == fusion.I64 {
+		slack := b.Apply(fusion.Round, b.Apply(fusion.Mul, b.magnitude(x).hi, b.number(0x1p-50)))
+		return interval{b.Apply(fusion.Sub, x.lo, slack), b.Apply(fusion.Add, x.hi, slack)}
+	}
 	return x.rising(func(end *fusion.Node) *fusion.Node { return b.rounded(end, t) })
 }
 
@@ -114,6 +120,9 @@ func (b *bounder) bound(n *fusion.Node) interval {
 	}
 	switch n.Op {
 	case fusion.Const:
+		if v := t.Float(n.Element()); t == fusion.I64 && math.Abs(v) > 1<<52 {
+			return b.round(exactly(b.number(v)), t)
+		}
 		return exactly(b.number(t.Float(n.Element())))
 	case fusion.Iota, fusion.Extent:
 		return exactly(b.wide(b.Like(n)))

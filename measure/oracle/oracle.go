@@ -3,7 +3,7 @@
 // [Inputs] makes data, [Bounds] gives the interval in which each output element
 // must lie, and [Comparison] finds the first that does not.
 //
-// Of this module it imports only fusion.
+// Of this module it imports only fusion and scheduler.
 package oracle
 
 import (

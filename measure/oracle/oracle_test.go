@@ -8,6 +8,7 @@ import (
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/internal/testkit"
 	"github.com/autotune-dev/autotune/measure/oracle"
+	"github.com/autotune-dev/autotune/measure/sim"
 )
 
 // verdict checks what a right kernel would give if one element of each row
@@ -63,6 +64,25 @@ func TestAReferenceThatIsAllNaNIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	testkit.Must(t, verdict(t, testkit.Source(t, "RANGE = (101, 200)\n"+text)+" f32 4x64", 0, 1))
+}
+
+func TestTheLongestLegalChainPasses(t *testing.T) {
+	// Nearly equal addends round the same way every time, which is the worst case.
+	for _, line := range []string{"softmax f32 4x32768", "logsumexp f32 4x32768", "prod f32 4x32768"} {
+		s := testkit.Scheduler(t, line)
+		reference := oracle.NewReference(s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0))
+		outputs, err := testkit.Run(s, testkit.Config(t, `{"threads_reduction":32}`), sim.LoadIR, reference.Inputs)
+		testkit.Must(t, err)
+		testkit.Must(t, reference.Check(outputs))
+		testkit.WantError(t, s.Check(testkit.Config(t, `{"threads_reduction":16,"threads_iter_dom":2}`)), "lose precision")
+	}
+}
+
+func TestIntegersBeyond53BitsPass(t *testing.T) {
+	const text = "def f(axes):\n    m = input('m', dtype = 'i64', values = (-4e18, 4e18))\n    output('z', m + 1)\n    output('w', iota(0) + (1 << 60) + 1 - (1 << 60))\n"
+	s := testkit.Scheduler(t, testkit.Source(t, text)+" f32 64")
+	reference := oracle.NewReference(s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0))
+	testkit.Must(t, reference.Check(fusion.Evaluate(s.Problem, reference.Inputs)))
 }
 
 func TestBoundsFromElsewhereMustAgree(t *testing.T) {

@@ -1,9 +1,8 @@
 package oracle
 
 import (
-	"math"
-
 	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
 func (b *bounder) reduce(n *fusion.Node, x interval) interval {
@@ -15,14 +14,14 @@ func (b *bounder) reduce(n *fusion.Node, x interval) interval {
 	switch {
 	case n.Op == fusion.Sum && n.Type.IsFloat():
 		size := over(fusion.Sum)(b.magnitude(x).hi)
-		slack := b.Apply(fusion.Mul, size, b.number((min(length, chainError)+treeError)*unit))
+		slack := b.Apply(fusion.Mul, size, b.number(float64(scheduler.Chain(int64(length))+treeError)*unit))
 		sum := x.rising(over(fusion.Sum))
 		return b.round(interval{b.Apply(fusion.Sub, sum.lo, slack), b.Apply(fusion.Add, sum.hi, slack)}, n.Type)
 	case n.Op == fusion.Prod:
 		if !n.Type.IsFloat() {
 			unit = 0
 		}
-		return b.longProduct(x, over, (min(length, chainError)+4*math.Sqrt(length)+treeError)*unit)
+		return b.longProduct(x, over, (min(length, productError)+treeError)*unit)
 	case n.Op.IsArg() && x.exact():
 		return exactly(b.wide(over(n.Op)(x.lo)))
 	case n.Op.IsArg():
@@ -36,7 +35,7 @@ func (b *bounder) reduce(n *fusion.Node, x interval) interval {
 			over(fusion.Max)(b.Apply(fusion.Where, beaten, b.number(0), at)),
 		}
 	}
-	return x.rising(over(n.Op))
+	return b.round(x.rising(over(n.Op)), n.Type)
 }
 
 // longProduct adds up its factors' relative errors. Far from 1 the result is

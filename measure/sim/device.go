@@ -42,8 +42,8 @@ func (Device) Parallelism() int { return runtime.GOMAXPROCS(0) }
 func (Device) Close() error { return nil }
 
 // Run runs every block of a kernel, with every check.
-func (d Device) Run(_ context.Context, p *fusion.Problem, c *measure.Candidate, inputs []fusion.Data) ([]fusion.Data, error) {
-	return Run(d.Card, d.Loader, c.Kernel, p, inputs, 0)
+func (d Device) Run(ctx context.Context, p *fusion.Problem, c *measure.Candidate, inputs []fusion.Data) ([]fusion.Data, error) {
+	return Run(ctx, d.Card, d.Loader, c.Kernel, p, inputs, 0)
 }
 
 // Open refuses a problem that the real card could not hold.
@@ -73,13 +73,15 @@ func (*session) Race(context.Context, []*measure.Candidate) ([]measure.Timing, e
 	return nil, nil
 }
 
-func (s *session) Measure(_ context.Context, c *measure.Candidate, _ float64) (measure.Result, error) {
+func (s *session) Measure(ctx context.Context, c *measure.Candidate, _ float64) (measure.Result, error) {
 	var profile Profile
-	err := s.check(c)
+	err := s.check(ctx, c)
 	if err == nil {
 		profile, err = Estimate(s.Device, c.Kernel, s.Problem)
 	}
 	switch _, faulted := errors.AsType[*Fault](err); {
+	case ctx.Err() != nil:
+		return measure.Result{}, context.Cause(ctx)
 	case errors.Is(err, oracle.ErrUndecided):
 		return measure.Result{}, &measure.Refusal{Reason: err.Error()}
 	case faulted:
@@ -93,7 +95,7 @@ func (s *session) Measure(_ context.Context, c *measure.Candidate, _ float64) (m
 
 // check runs every block of the candidate's configuration on a miniature of the
 // problem: with the same kernel, unless a constant extent had to be cut.
-func (s *session) check(c *measure.Candidate) error {
+func (s *session) check(ctx context.Context, c *measure.Candidate) error {
 	small, kernel := s.Problem.WithShape(s.Miniature(c.Config, checkBudget)), c.Kernel
 	if !kernel.Guard.Admits(small.Shape) {
 		again, err := scheduler.New(small, s.Device)
@@ -106,7 +108,7 @@ func (s *session) check(c *measure.Candidate) error {
 	}
 	var verdicts []error
 	for round, reference := range s.referencesFor(small)() {
-		outputs, err := Run(s.Device, LoadIR, kernel, small, reference.Inputs, uint64(round))
+		outputs, err := Run(ctx, s.Device, LoadIR, kernel, small, reference.Inputs, uint64(round))
 		if err != nil {
 			return err
 		}

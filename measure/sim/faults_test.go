@@ -93,11 +93,11 @@ func TestEachCheckCatchesAPlantedFault(t *testing.T) {
 			k, err := lowering.Lower(s, testkit.Config(t, c.config), nil)
 			testkit.Must(t, err)
 			inputs := oracle.HostInputs(s.Problem, s.Reduced, 0)
-			_, err = sim.Run(s.Device, load, k, s.Problem, inputs, 0)
+			_, err = sim.Run(t.Context(), s.Device, load, k, s.Problem, inputs, 0)
 			testkit.Must(t, err)
 			c.plant(k)
 			for seed := range uint64(4) {
-				_, err = sim.Run(s.Device, load, k, s.Problem, inputs, seed)
+				_, err = sim.Run(t.Context(), s.Device, load, k, s.Problem, inputs, seed)
 				if fault, ok := errors.AsType[*sim.Fault](err); !ok || fault.Kind != c.want {
 					t.Errorf("%s, seed %d: got %v, want %v", c.name, seed, err, c.want)
 				}
@@ -112,7 +112,7 @@ func TestAGridThatIsNotResidentDeadlocks(t *testing.T) {
 	testkit.Must(t, err)
 	small := s.Device
 	small.SMs = 2
-	_, err = sim.Run(small, sim.LoadIR, k, s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0), 0)
+	_, err = sim.Run(t.Context(), small, sim.LoadIR, k, s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0), 0)
 	testkit.WantError(t, err, "deadlock: 4 blocks wait, and 4 more cannot start")
 }
 

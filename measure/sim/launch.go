@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/lowering/kir"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -26,7 +29,7 @@ func NewMachine(device scheduler.Device, load Loader, k *kir.Kernel, p *fusion.P
 }
 
 // Run runs a kernel on a problem's inputs, with every check, and returns its outputs.
-func Run(device scheduler.Device, load Loader, k *kir.Kernel, p *fusion.Problem, inputs []fusion.Data, seed uint64) ([]fusion.Data, error) {
+func Run(ctx context.Context, device scheduler.Device, load Loader, k *kir.Kernel, p *fusion.Problem, inputs []fusion.Data, seed uint64) ([]fusion.Data, error) {
 	m, err := NewMachine(device, load, k, p)
 	if err != nil {
 		return nil, err
@@ -43,7 +46,11 @@ func Run(device scheduler.Device, load Loader, k *kir.Kernel, p *fusion.Problem,
 			outputs = append(outputs, data)
 		}
 	}
-	return outputs, m.Run(seed)
+	defer context.AfterFunc(ctx, func() { m.stopped.Store(true) })()
+	if err := m.Run(seed); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return outputs, nil
 }
 
 // Estimate profiles a kernel on a problem.

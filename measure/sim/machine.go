@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -18,8 +19,9 @@ type Machine struct {
 	// Buffers are at their [GlobalAddress].
 	Buffers []*Buffer
 
-	random *rand.Rand
-	spare  []*block
+	stopped atomic.Bool // whether to give up at the next block
+	random  *rand.Rand
+	spare   []*block
 	// moved reports whether any warp has done more than wait, in this round.
 	moved bool
 	// unwritten is the first read of what nothing had written. It is reported at
@@ -70,6 +72,9 @@ func (m *Machine) RunBlocks(seed uint64, ids ...int) error {
 func (m *Machine) runBlocks(queue []int) *Fault {
 	var waiting []*block
 	advance := func(b *block) *Fault {
+		if m.stopped.Load() {
+			return &Fault{MissingOutput, "the run was stopped"}
+		}
 		done, fault := b.run()
 		if done {
 			m.spare = append(m.spare, b)

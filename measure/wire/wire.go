@@ -134,12 +134,13 @@ type (
 		// Slot picks the copy of each tensor.
 		Slot int64
 	}
-	// Time takes Samples samples of Count launches each, after Warmup that it
-	// discards. Each launch takes the next of Slots slots.
+	// Time takes Samples samples of Count launches each, or of fewer if the kernel
+	// is slow, after a warm-up. Each launch takes the next of Slots slots.
 	Time struct {
-		Launch                 Launch
-		Slots                  int64
-		Count, Warmup, Samples int
+		Launch         Launch
+		Slots          int64
+		Count, Samples int
+		WarmUpMicros   float64
 	}
 )
 
