@@ -14,9 +14,9 @@ import (
 )
 
 // sources is the first kernels that a search would compile.
-func sources(t testing.TB, line string, n int) (sources []cuda.Source) {
+func sources(t testing.TB, n int) (sources []cuda.Source) {
 	t.Helper()
-	s := testkit.Scheduler(t, line)
+	s := testkit.Scheduler(t, "sum f32 64x64")
 	space := s.Space()
 	for _, point := range heuristics.Rank(s, space)[:n] {
 		c, err := measure.NewCandidate(s, space[point])
@@ -34,7 +34,7 @@ func programs(t *testing.T, c *nvrtc.Cache) []string {
 }
 
 func TestTheCacheCompilesOnlyWhatItLacks(t *testing.T) {
-	cache, kernels := testkit.Compiler(t), sources(t, "sum f32 64x64", 3)
+	cache, kernels := testkit.Compiler(t), sources(t, 3)
 	_, err := cache.Kernels(90, kernels[:2]...)
 	testkit.Must(t, err)
 	binaries, err := cache.Kernels(90, kernels...)
@@ -49,7 +49,7 @@ func TestTheCacheCompilesOnlyWhatItLacks(t *testing.T) {
 }
 
 func TestADamagedOrUnwritableCacheOnlyCostsTime(t *testing.T) {
-	cache, kernels := testkit.Compiler(t), sources(t, "sum f32 64x64", 1)
+	cache, kernels := testkit.Compiler(t), sources(t, 1)
 	first, err := cache.Kernels(90, kernels...)
 	testkit.Must(t, err)
 	path := programs(t, cache)[0]
@@ -67,7 +67,7 @@ func TestADamagedOrUnwritableCacheOnlyCostsTime(t *testing.T) {
 func TestTheCacheStaysWithinItsLimit(t *testing.T) {
 	cache := testkit.Compiler(t)
 	cache.Limit = 8 << 10
-	for _, k := range sources(t, "sum f32 64x64", 8) {
+	for _, k := range sources(t, 8) {
 		_, err := cache.Kernels(90, k)
 		testkit.Must(t, err)
 	}
@@ -78,7 +78,7 @@ func TestTheCacheStaysWithinItsLimit(t *testing.T) {
 }
 
 func TestACardNewerThanNVRTCGetsPTX(t *testing.T) {
-	binary, err := testkit.NVRTC(t).Compile(cuda.Program(sources(t, "sum f32 64x64", 1)...), 990)
+	binary, err := testkit.NVRTC(t).Compile(cuda.Program(sources(t, 1)...), 990)
 	if err != nil || len(binary.Cubin) != 0 || string(binary.Image()) != binary.PTX+"\x00" {
 		t.Errorf("got a cubin, or %v", err)
 	}
