@@ -51,6 +51,9 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 
 	// Vectors of 16 bytes, in blocks of 128 to 256 threads, or 512 if blocks are few.
 	penalty := 0.15 * math.Log2(float64(s.MaxVector()/c.Vector))
+	if s.Peels(c.Vector) {
+		penalty += 0.05 + 2*float64(c.Vector)/float64(s.RowLength()) // a row's ends go element by element
+	}
 	mostThreads := 256.0
 	if blocks < 2*sms {
 		mostThreads = 512

@@ -20,7 +20,7 @@ func (c *combiner) let(name string, value *kir.Expr) *kir.Expr {
 	return variable
 }
 
-func minus(a, b *kir.Expr) *kir.Expr { return kir.Apply(kir.Op(fusion.Sub), a, b) }
+func minus(a, b *kir.Expr) *kir.Expr { return kir.Apply(kir.Sub, a, b) }
 
 // firstExtreme combines two (value, position): NaN beats every number, and of
 // equals the first wins.

@@ -51,6 +51,9 @@ func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
 		inner := l.extent(x.Inner)
 		if !x.Merge {
 			at[x.Whole] = at[x.Outer].Times(inner).Plus(at[x.Inner])
+			if x.Lead > 0 {
+				at[x.Whole] = minus(at[x.Whole], site{l, at}.lead(inner))
+			}
 			continue
 		}
 		at[x.Outer], at[x.Inner] = kir.Apply(kir.Div, at[x.Whole], inner), kir.Apply(kir.Rem, at[x.Whole], inner)

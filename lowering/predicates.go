@@ -60,8 +60,15 @@ func (l *lowerer) tests(op *scheduler.Op) []kir.If {
 			tests = append(tests, kir.If{Cond: kir.Apply(kir.Eq, positions[a], l.constant(0))})
 		}
 	}
-	for _, x := range t.History {
-		if x.Ragged && !withinRagged(x.Whole) && (op.Kind != scheduler.Reduce || x.Whole.Reduced) {
+	// Those along the kept axes go first, since more loops leave them unchanged.
+	for _, reduced := range []bool{false, true} {
+		for _, x := range t.History {
+			if !x.Ragged || withinRagged(x.Whole) || x.Whole.Reduced != reduced || op.Kind == scheduler.Reduce && !reduced {
+				continue
+			}
+			if x.Lead > 0 {
+				tests = append(tests, kir.If{Cond: atLeastZero(positions[x.Whole]), Bounds: true})
+			}
 			tests = append(tests, kir.If{Cond: kir.Apply(kir.Lt, positions[x.Whole], l.extent(x.Whole)), Bounds: true})
 		}
 	}

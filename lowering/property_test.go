@@ -60,7 +60,7 @@ func TestRandomFusionsMatchTheReference(t *testing.T) {
 }
 
 func TestBuiltinsMatchTheReference(t *testing.T) {
-	layouts := []string{"bf16 37x520 1", "f32 300x72 0", "f16 5x6x136 0+2", "f64 3x40x7x6 1+3"}
+	layouts := []string{"bf16 37x520 1", "f32 300x72 0", "f16 9x1031 1", "f16 5x6x136 0+2", "f64 3x40x7x6 1+3"}
 	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
 		for i, op := range script.Builtins() {
 			for j, layout := range layouts {

@@ -91,14 +91,14 @@ func (l *lowerer) extent(a *scheduler.Axis) *kir.Expr {
 		return l.extent(a.From.Outer).Times(l.extent(a.From.Inner))
 	}
 	// Dividing in several steps rounds up as dividing in one does.
-	factor := a.From.Inner.Size
+	factor, lead := a.From.Inner.Size, a.From.Lead
 	whole := a.From.Whole
 	for x := whole.From; a.From.Ragged && x != nil && !x.Merge && x.Ragged; x = whole.From {
-		factor, whole = factor*x.Inner.Size, x.Whole
+		factor, lead, whole = factor*x.Inner.Size, x.Lead, x.Whole
 	}
 	dividend := l.extent(whole)
 	if a.From.Ragged {
-		dividend = dividend.Plus(l.constant(factor - 1))
+		dividend = dividend.Plus(l.constant(lead + factor - 1))
 	}
 	return kir.Apply(kir.Div, dividend, l.constant(factor))
 }

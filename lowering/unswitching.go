@@ -68,8 +68,8 @@ func liftTests(loop kir.For) kir.Stmt {
 	return test
 }
 
-// version tests once whether a tile's last position is in bounds. Positions
-// rise with every loop variable, so then all are.
+// version tests once whether a tile's first and last positions are in bounds.
+// Positions rise with every loop variable, so then all are.
 func version(tile []kir.Stmt) []kir.Stmt {
 	var whole *kir.Expr
 	var seen []*kir.Expr
@@ -87,7 +87,12 @@ func version(tile []kir.Stmt) []kir.Stmt {
 				if !s.Bounds {
 					continue
 				}
-				cond := s.Cond.Map(last.Of)
+				cond := s.Cond.Map(func(e *kir.Expr) *kir.Expr {
+					if s.Cond.Op != kir.Lt && last[e] != nil {
+						return kir.Int(e.Type, 0) // a lower bound is tested at the first position
+					}
+					return last.Of(e)
+				})
 				if cond != s.Cond {
 					tests++
 				}

@@ -20,12 +20,14 @@ func vectorize(l *lowerer) {
 		if !ok || loop.Binding != scheduler.Vector {
 			return []kir.Stmt{stmt}
 		}
-		store := loop.Body[0].(kir.Store)
+		store, tests := unwrap(loop)
 		v := vector{loop.Var, l.Config.Vector, store.To.Type.Size()}
 		switch {
 		case v.width*v.size < wordBytes:
 			loop.Binding = scheduler.Unroll
 			return []kir.Stmt{loop}
+		case store.To.Buffer.Space.IsGlobal() && tests != nil:
+			return v.peeledStores(loop, v.stores(store), tests)
 		case store.To.Buffer.Space.IsGlobal():
 			return v.stores(store)
 		}
@@ -33,7 +35,11 @@ func vectorize(l *lowerer) {
 			words := local.Len(nil) * int64(v.size) / wordBytes
 			packed[local] = &kir.Buffer{Name: local.Name, Type: fusion.I32, Shape: []*kir.Expr{l.constant(words)}}
 		}
-		return v.loads(store, packed[store.To.Buffer])
+		loads := v.loads(store, packed[store.To.Buffer])
+		if tests != nil {
+			return l.peeledLoads(v, store, loads, tests, packed[store.To.Buffer])
+		}
+		return loads
 	})
 	body = kir.Map(body, func(e *kir.Expr) *kir.Expr {
 		if packed[e.Buffer] == nil {
@@ -82,7 +88,7 @@ func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.Stmt) {
 	for lane := 0; lane < v.width; lane += v.perAccess() {
 		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess()}
 		if words != nil {
-			word, _ := kir.DivRem(load.To.Args[0], int64(wordBytes/v.size))
+			word, _ := kir.DivRem(load.To.Args[0], int64(v.perWord()))
 			load.To, load.Count = words.At(word), load.Count*v.size/wordBytes
 		}
 		stmts = append(stmts, load)
@@ -90,19 +96,25 @@ func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.Stmt) {
 	return stmts
 }
 
+func (v vector) perWord() int { return max(wordBytes/v.size, 1) }
+
+// word is the register that holds an expression's elements, from a lane on.
+func (v vector) word(e *kir.Expr, lane int) *kir.Expr {
+	if v.perWord() == 1 {
+		return v.at(e, lane)
+	}
+	word := &kir.Expr{Op: kir.Pack, Type: fusion.I32}
+	for i := range v.perWord() {
+		word.Args = append(word.Args, v.at(e, lane+i))
+	}
+	return word
+}
+
 func (v vector) stores(store kir.Store) (stmts []kir.Stmt) {
-	perWord := max(wordBytes/v.size, 1)
 	for first := 0; first < v.width; first += v.perAccess() {
 		access := kir.StoreVector{To: v.address(store.To, first)}
-		for lane := first; lane < first+v.perAccess(); lane += perWord {
-			value := &kir.Expr{Op: kir.Pack, Type: fusion.I32}
-			for i := range perWord {
-				value.Args = append(value.Args, v.at(store.Value, lane+i))
-			}
-			if perWord == 1 {
-				value = value.Args[0]
-			}
-			access.Values = append(access.Values, value)
+		for lane := first; lane < first+v.perAccess(); lane += v.perWord() {
+			access.Values = append(access.Values, v.word(store.Value, lane))
 		}
 		stmts = append(stmts, access)
 	}

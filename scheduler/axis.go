@@ -26,6 +26,10 @@ type Transform struct {
 	Merge bool
 	// Ragged reports whether a split reaches past the end of Whole.
 	Ragged bool
+	// Peeled reports whether this is a split into vectors that straddle rows. They
+	// start up to Lead positions before Whole does, by how the row lies in memory.
+	Peeled bool
+	Lead   int64
 }
 
 // Binding says how the positions of an axis are visited.

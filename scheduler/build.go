@@ -48,6 +48,9 @@ func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
 	if n.Op == fusion.Input {
 		op.Kind, name = Load, n.Name
 	}
+	if b.swept(n) && b.Peels(b.Config.Vector) {
+		roots = b.Problem.Shape.Axes() // a thread's place in a row depends on the row
+	}
 	for _, arg := range n.Args {
 		in := b.tensor(arg, sweep)
 		op.In, roots = append(op.In, in), roots|in.storedRoots(b.Reduced)

@@ -6,6 +6,7 @@ import "github.com/autotune-dev/autotune/fusion"
 // it, legality is decided without building a schedule.
 type footprint struct {
 	narrowest  int // bytes in the smallest element that vectors move
+	aligned    int // elements in the widest vector that divides the innermost extent
 	loaded     int // bytes of the inputs that span every axis
 	held       int // bytes that live from one sweep to another
 	projected  int // the same, if only inputs are held
@@ -47,6 +48,7 @@ func (s *Scheduler) measureFootprint() footprint {
 	if f.narrowest == VectorBytes {
 		f.narrowest = fusion.F32.Size()
 	}
+	f.aligned = int(gcd(int64(VectorBytes/f.narrowest), max(p.Shape[s.innermost()], 1)))
 	s.measureHeld(&f)
 	return f
 }
@@ -105,15 +107,6 @@ func (s *Scheduler) measureHeld(f *footprint) {
 		}
 		f.held, f.projected = max(f.held, held), max(f.projected, projected)
 	}
-}
-
-// MaxVector is the widest vector that the problem allows.
-func (s *Scheduler) MaxVector() int {
-	width := VectorBytes / s.footprint.narrowest
-	for extent := max(s.Problem.Shape[s.innermost()], 1); extent%int64(width) != 0; {
-		width /= 2
-	}
-	return width
 }
 
 // LoadedBytes is what a thread has in flight when it has asked for its tile.

@@ -12,9 +12,10 @@ type Guard struct {
 	// Shape gives the extents that are not Dynamic. The others are at least 1.
 	Shape   fusion.Shape
 	Dynamic fusion.Axes
-	// Vector divides the innermost extent. Each tensor is aligned to that many
-	// of its elements, or to 16 bytes if that is less.
+	// Each tensor is aligned to Vector of its elements, or to 16 bytes if that is
+	// less. Unless Peeled, Vector also divides the innermost extent.
 	Vector int
+	Peeled bool
 	// MaxRows and MaxLength bound the products of the kept and reduced extents.
 	MaxRows, MaxLength int64
 	// Wide reports whether indices have 64 bits. If not, the shape has fewer
@@ -28,8 +29,8 @@ type Guard struct {
 func (s *Scheduler) guard(c Config) Guard {
 	t := s.Tile(c)
 	return Guard{
-		Shape: s.Problem.Shape, Dynamic: s.Problem.Dynamic, Vector: c.Vector,
-		MaxRows: s.maxRowBlocks(c) * t.Rows, MaxLength: s.maxSteps(c) * t.Length,
+		Shape: s.Problem.Shape, Dynamic: s.Problem.Dynamic, Vector: c.Vector, Peeled: s.Peels(c.Vector),
+		MaxRows: s.maxRowBlocks(c) * t.Rows, MaxLength: s.maxSteps(c)*t.Length - t.lead,
 		Wide:    !t.fitsInt32(s.Rows(), s.RowLength()),
 		reduced: s.Reduced, tile: t,
 	}
@@ -37,7 +38,7 @@ func (s *Scheduler) guard(c Config) Guard {
 
 // Admits reports whether the kernel is right for a canonical shape.
 func (g Guard) Admits(shape fusion.Shape) bool {
-	if len(shape) != len(g.Shape) || shape[len(shape)-1]%int64(g.Vector) != 0 {
+	if len(shape) != len(g.Shape) || !g.Peeled && shape[len(shape)-1]%int64(g.Vector) != 0 {
 		return false
 	}
 	for axis, extent := range shape {
@@ -72,7 +73,7 @@ func (g Guard) String() string {
 	if g.Dynamic&g.reduced != 0 {
 		terms = append(terms, fmt.Sprintf("%s <= %d", product(g.reduced), g.MaxLength))
 	}
-	if last := len(g.Shape) - 1; g.Vector > 1 && g.Dynamic.Has(last) {
+	if last := len(g.Shape) - 1; g.Vector > 1 && !g.Peeled && g.Dynamic.Has(last) {
 		terms = append(terms, fmt.Sprintf("%s %% %d == 0", ExtentName(last), g.Vector))
 	}
 	if !g.Wide {

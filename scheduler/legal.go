@@ -30,8 +30,11 @@ var rules = []rule{{
 }, {
 	func(s *Scheduler, c Config) bool { return s.MaxVector()%c.Vector != 0 },
 	func(s *Scheduler, _ Config) string {
-		return fmt.Sprintf("vector_width must divide %d, to divide the innermost extent and fit in 16 bytes", s.MaxVector())
+		return fmt.Sprintf("vector_width must divide %d, to fit in 16 bytes and, unless it is the one reduced axis, divide the innermost extent", s.MaxVector())
 	},
+}, {
+	func(s *Scheduler, c Config) bool { return s.Peels(c.Vector) && c.KeptUnroll > 1 },
+	because("with a vector that does not divide the row, a thread takes one row"),
 }, {
 	func(_ *Scheduler, c Config) bool {
 		return c.Threads()%WarpSize != 0 || c.Threads() > MaxThreadsPerBlock

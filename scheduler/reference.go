@@ -19,7 +19,9 @@ func scheduleReference(s *Schedule) {
 	roots := slices.Clone(s.Roots)
 	if last := s.innermost(); c.Vector > 1 {
 		x := ref.split(roots[last], c.Vector, "v")
-		x.Ragged = false // by the guard
+		x.Peeled, x.Lead = s.Peels(c.Vector), tile.lead
+		x.Ragged = x.Peeled // otherwise the guard has it exact
+		x.Outer.Size = CeilDiv(x.Whole.Size+x.Lead, x.Inner.Size)
 		ref.parallelize(x.Inner, Vector)
 		roots[last], s.vector = x.Outer, x.Inner
 	}

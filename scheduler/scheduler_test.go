@@ -17,7 +17,8 @@ import (
 func TestEachRefusalHasItsReason(t *testing.T) {
 	for _, c := range []struct{ problem, config, reason string }{
 		{"sum f32 64x64", `{"threads_reduction":32,"unroll_reduction":0}`, "every size is from 1"},
-		{"sum f32 64x66", `{"threads_reduction":32,"vector_width":4}`, "must divide 2"},
+		{"sum f32 64x66 0", `{"threads_reduction":32,"vector_width":4}`, "must divide 2"},
+		{"sum f32 64x66", `{"threads_reduction":32,"vector_width":4,"unroll_iter_dom":2}`, "takes one row"},
 		{"sum f32 64x64", `{"threads_reduction":32,"vector_width":8}`, "must divide 4"},
 		{"sum f32 64x64", `{"threads_reduction":16}`, "not a multiple of 32"},
 		{"sum f32 64x64", `{"threads_reduction":24,"threads_iter_dom":4}`, "for the shuffles"},

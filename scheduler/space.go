@@ -50,7 +50,9 @@ func (s *Scheduler) candidates() iter.Seq[Config] {
 	return func(yield func(Config) bool) {
 		// Narrow vectors pay when rows are few; single elements always fit.
 		widest := s.MaxVector()
-		for _, vector := range slices.Compact([]int{widest, max(widest/2, 1), 1}) {
+		widths := []int{1, s.footprint.aligned, max(widest/2, 1), widest}
+		slices.Sort(widths)
+		for _, vector := range slices.Backward(slices.Compact(widths)) {
 			for _, block := range s.blockShapes(vector) {
 				for c := range s.tilings(block) {
 					if !yield(c) {
@@ -69,7 +71,7 @@ func (s *Scheduler) blockShapes(vector int) []Config {
 	if !s.Inner {
 		along, across = across, along
 	}
-	vectors := CeilDiv(along, int64(vector))
+	vectors := CeilDiv(along+s.lead(vector), int64(vector))
 	counts := covering(powersOfTwo(MaxThreadsPerBlock), max(vectors, WarpSize))
 	for _, each := range []int64{1, 2, 3, 4, 6, 8} {
 		// Counts that divide the axis, or nearly, whether powers of two or not.
@@ -148,7 +150,7 @@ func (s *Scheduler) wasteful(c Config) bool {
 		leastPart = 16  // elements of a row, for a block that shares it
 		mostBytes = 256 // in flight from one thread that streams
 	)
-	if c.Vector*2 < s.MaxVector() {
+	if c.Vector*2 < s.MaxVector() && c.Vector != s.footprint.aligned || s.Peels(c.Vector) && s.RowLength() < int64(4*c.Vector) {
 		return true
 	}
 	t := s.Tile(c)

@@ -36,8 +36,12 @@ func propagate(s *Schedule) {
 	for _, h := range s.tree {
 		h.to.replay(h.from)
 	}
+	needed := fusion.Axis(s.innermost())
+	if s.Peels(s.Config.Vector) {
+		needed = s.Problem.Shape.Axes() // only these lie as the vectors assume
+	}
 	for _, op := range s.Ops {
-		if op.Kind == Load || op.Kind == Store && op.Output.Axes.Has(s.innermost()) {
+		if op.Kind == Load && op.Node.Axes.Covers(needed) || op.Kind == Store && op.Output.Axes.Covers(needed) {
 			continue
 		}
 		for _, t := range op.Out {

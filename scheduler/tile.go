@@ -12,11 +12,13 @@ type Tile struct {
 	RowBlocks, Steps int64
 	// A row's threads are Lanes that share a warp, in each of Warps warps.
 	Lanes, Warps int
+
+	lead int64
 }
 
 // Tile works out the geometry of a configuration whose sizes are positive.
 func (s *Scheduler) Tile(c Config) Tile {
-	t := Tile{RowsPerThread: c.KeptUnroll, Lanes: 1}
+	t := Tile{RowsPerThread: c.KeptUnroll, Lanes: 1, lead: s.lead(c.Vector)}
 	t.Length = int64(c.ReduceThreads) * int64(c.ReduceUnroll) * int64(c.ReduceBlocks)
 	if s.Inner {
 		t.Length *= int64(c.Vector)
@@ -29,7 +31,7 @@ func (s *Scheduler) Tile(c Config) Tile {
 	}
 	t.Warps = c.ReduceThreads / t.Lanes
 	t.Rows = int64(t.RowsPerThread) * int64(c.KeptThreads)
-	t.RowBlocks, t.Steps = CeilDiv(s.Rows(), t.Rows), CeilDiv(s.RowLength(), t.Length)
+	t.RowBlocks, t.Steps = CeilDiv(s.Rows(), t.Rows), CeilDiv(s.RowLength()+t.lead, t.Length)
 	return t
 }
 
@@ -78,7 +80,7 @@ const MaxChain = 1024
 // Chain is the most elements that any legal kernel adds in turn, in a row of
 // the given length.
 func Chain(length int64) int64 {
-	return min(length, max(MaxChain, CeilDiv(length, MaxThreadsPerBlock)))
+	return min(length, max(MaxChain, CeilDiv(length, MaxThreadsPerBlock)+VectorBytes))
 }
 
 // maxSteps is the most steps that a sweep may take.
@@ -94,5 +96,5 @@ func (s *Scheduler) maxSteps(c Config) int64 {
 
 // fitsInt32 reports whether every position in so many whole tiles does.
 func (t Tile) fitsInt32(rows, length int64) bool {
-	return float64(CeilDiv(rows, t.Rows)*t.Rows)*float64(CeilDiv(length, t.Length)*t.Length) <= math.MaxInt32
+	return float64(CeilDiv(rows, t.Rows)*t.Rows)*float64(CeilDiv(length+t.lead, t.Length)*t.Length) <= math.MaxInt32
 }

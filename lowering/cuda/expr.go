@@ -30,9 +30,9 @@ type operator struct {
 }
 
 var operators = map[kir.Op]operator{
-	kir.Add: {" + ", additive}, kir.Op(fusion.Sub): {" - ", additive},
+	kir.Add: {" + ", additive}, kir.Sub: {" - ", additive},
 	kir.Mul: {" * ", multiplicative}, kir.Div: {" / ", multiplicative}, kir.Rem: {" % ", multiplicative},
-	kir.Eq: {" == ", relational}, kir.Ne: {" != ", relational}, kir.Lt: {" < ", relational}, kir.Op(fusion.Le): {" <= ", relational},
+	kir.Eq: {" == ", relational}, kir.Ne: {" != ", relational}, kir.Lt: {" < ", relational}, kir.Le: {" <= ", relational},
 	kir.And: {" & ", bitwise}, kir.Or: {" | ", bitwise}, kir.Op(fusion.Xor): {" ^ ", bitwise}, kir.ShiftRight: {" >> ", bitwise},
 }
 

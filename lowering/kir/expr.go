@@ -36,6 +36,8 @@ const (
 	Cast       = Op(fusion.Cast)
 	Not        = Op(fusion.Not)
 	Add        = Op(fusion.Add)
+	Sub        = Op(fusion.Sub)
+	Le         = Op(fusion.Le)
 	Mul        = Op(fusion.Mul)
 	Div        = Op(fusion.Div)
 	And        = Op(fusion.And)
@@ -145,7 +147,7 @@ func fold(op Op, a, b *Expr) *Expr {
 	x, knownA := a.Int64()
 	y, knownB := b.Int64()
 	switch {
-	case op == Add && b.is(0), (op == Mul || op == Div) && b.is(1), op == Mul && a.is(0):
+	case (op == Add || op == Sub) && b.is(0), (op == Mul || op == Div) && b.is(1), op == Mul && a.is(0):
 		return a
 	case op == Add && a.is(0), op == Mul && (a.is(1) || b.is(0)):
 		return b
@@ -154,6 +156,8 @@ func fold(op Op, a, b *Expr) *Expr {
 	case !knownA || !knownB:
 	case op == Add:
 		return Int(a.Type, x+y)
+	case op == Sub:
+		return Int(a.Type, x-y)
 	case op == Mul:
 		return Int(a.Type, x*y)
 	case op == Div:

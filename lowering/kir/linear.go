@@ -2,6 +2,7 @@ package kir
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -14,7 +15,7 @@ type Term struct {
 }
 
 // Sum is an index as a sum of terms, the largest scale first and the constant
-// last. The terms of an index are never negative.
+// last.
 type Sum struct {
 	Type  fusion.DType
 	Terms []Term
@@ -30,7 +31,7 @@ func Linear(e *Expr) Sum {
 
 func (t Term) rank() int64 {
 	if t.Factor == nil {
-		return -1
+		return math.MinInt64
 	}
 	return t.Scale
 }
@@ -40,8 +41,11 @@ func (s *Sum) add(e *Expr, scale int64) {
 		s.Terms = append(s.Terms, Term{nil, v * scale})
 		return
 	}
-	if e.Op == Add {
+	if e.Op == Add || e.Op == Sub {
 		s.add(e.Args[0], scale)
+		if e.Op == Sub {
+			scale = -scale
+		}
 		s.add(e.Args[1], scale)
 		return
 	}
@@ -70,11 +74,14 @@ func (s Sum) Split(f func(Term) bool) (chosen, rest Sum) {
 // Onto adds the terms to an expression.
 func (s Sum) Onto(total *Expr) *Expr {
 	for _, t := range s.Terms {
-		term := Int(s.Type, t.Scale)
+		op, term := Add, Int(s.Type, max(t.Scale, -t.Scale))
+		if t.Scale < 0 {
+			op = Sub
+		}
 		if t.Factor != nil {
 			term = t.Factor.Times(term)
 		}
-		total = total.Plus(term)
+		total = Apply(op, total, term)
 	}
 	return total
 }
@@ -82,8 +89,8 @@ func (s Sum) Onto(total *Expr) *Expr {
 // Expr is the sum as an expression.
 func (s Sum) Expr() *Expr { return s.Onto(Int(s.Type, 0)) }
 
-// DivRem divides an index by a constant, and keeps the terms that are multiples
-// of it out of the division.
+// DivRem divides an index that has no negative term by a constant, and keeps the
+// terms that are multiples of it out of the division.
 func DivRem(e *Expr, divisor int64) (quotient, remainder *Expr) {
 	multiples, others := Linear(e).Split(func(t Term) bool { return t.Scale%divisor == 0 })
 	for i := range multiples.Terms {

@@ -25,8 +25,8 @@ type For struct {
 type If struct {
 	Cond       *Expr
 	Then, Else []Stmt
-	// Bounds marks a test of the form position < extent, which a tile that lies
-	// wholly inside the problem can do without.
+	// Bounds marks a test of the form position < extent or 0 <= position, which a
+	// tile that lies wholly inside the problem can do without.
 	Bounds bool
 }
 

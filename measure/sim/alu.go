@@ -64,7 +64,7 @@ var commonF32 = map[kir.Op]Function{
 			return bits32(float32(float64(f32(x))*float64(f32(y)) + float64(f32(z)))) // the product is exact
 		})
 	},
-	kir.Op(fusion.Sub): func(d, a, b, _ *Lanes) {
+	kir.Sub: func(d, a, b, _ *Lanes) {
 		each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) - f32(y)) })
 	},
 	kir.Op(fusion.Maximum): func(d, a, b, _ *Lanes) {

@@ -1,0 +1,60 @@
+package lowering
+
+import (
+	"github.com/autotune-dev/autotune/lowering/kir"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// The part of vectorization for a loop whose bounds tests differ from lane to
+// lane, because its vector may straddle the end of a row.
+
+// unwrap finds the access in a vector loop, and the tests round it.
+func unwrap(loop kir.For) (access kir.Store, tests []*kir.Expr) {
+	for body := loop.Body[0]; ; {
+		test, guarded := body.(kir.If)
+		if !guarded {
+			return body.(kir.Store), tests
+		}
+		body, tests = test.Then[0], append(tests, test.Cond)
+	}
+}
+
+// peeledStores writes a vector whole if it all belongs to the row.
+func (v vector) peeledStores(loop kir.For, whole []kir.Stmt, tests []*kir.Expr) []kir.Stmt {
+	inside := v.at(tests[len(tests)-1], v.width-1)
+	if len(tests) > 1 {
+		inside = kir.Apply(kir.And, v.at(tests[0], 0), inside)
+	}
+	loop.Binding = scheduler.Unroll
+	return []kir.Stmt{kir.If{Cond: inside, Then: whole, Else: []kir.Stmt{loop}}}
+}
+
+// peeledLoads reads a vector whole even if part of it is a neighbouring row's,
+// which nothing will use. Only the tensor's last vector goes element by element.
+func (l *lowerer) peeledLoads(v vector, load kir.Store, whole []kir.Stmt, tests []*kir.Expr, words *kir.Buffer) []kir.Stmt {
+	from, inRow := load.Value, tests[len(tests)-1]
+	inTensor := kir.Apply(kir.Lt, from.Args[0], from.Buffer.Shape[0])
+	var before, after []kir.Stmt
+	if words != nil {
+		edge := &kir.Buffer{Name: l.name("edge"), Type: from.Type, Shape: []*kir.Expr{l.constant(int64(v.width))}}
+		first, _ := kir.DivRem(v.at(load.To, 0).Args[0], int64(v.perWord()))
+		load.To, before = edge.At(v.lane), []kir.Stmt{kir.Alloc{Buffer: edge, Zeroed: true}}
+		for word := range v.width / v.perWord() {
+			after = append(after, kir.Store{To: words.At(first.Plus(l.constant(int64(word)))), Value: v.word(load.To, word*v.perWord())})
+		}
+	}
+	singly := kir.For{Var: v.lane, Extent: l.constant(int64(v.width)), Binding: scheduler.Unroll, Body: []kir.Stmt{kir.If{Cond: inTensor, Then: []kir.Stmt{load}}}}
+	either := kir.If{Cond: v.at(inTensor, v.width-1), Then: whole, Else: append(append(before, singly), after...)}
+	return []kir.Stmt{kir.If{Cond: v.at(inRow, 0), Then: []kir.Stmt{either}}}
+}
+
+// lead is how far into a vector the row at a site starts.
+func (s site) lead(vector *kir.Expr) *kir.Expr {
+	length := s.kernel.Extents[len(s.Roots)-1]
+	return kir.Apply(kir.Rem, s.offset(s.Kept).Times(kir.Apply(kir.Rem, length, vector)), vector)
+}
+
+// atLeastZero is the test that leaves out what comes before a row.
+func atLeastZero(position *kir.Expr) *kir.Expr {
+	return kir.Apply(kir.Le, kir.Int(position.Type, 0), position)
+}
