@@ -123,6 +123,16 @@ func TestPersistenceDecidesWhatIsComputedAgain(t *testing.T) {
 	}
 }
 
+func TestOnlineFormsAreFoundInTheGraph(t *testing.T) {
+	own := testkit.Source(t, "def f(axes):\n    x = input('x') * input('w', along = axes)\n    d = x - mean(x, axes)\n    output('y', sum(d * d, axes))\n")
+	for op, want := range map[string][2]int{"softmax": {3, 2}, "cross_entropy": {2, 1}, "layer_norm": {3, 2}, own: {2, 1}, "rms_norm": {2, 2}} {
+		s := testkit.Scheduler(t, op+" f32 8x64")
+		if got := [2]int{s.Reads(), s.For(scheduler.Config{Online: true}).Reads()}; got != want {
+			t.Errorf("%s takes %v sweeps as written and online, want %v", op, got, want)
+		}
+	}
+}
+
 func TestGuard(t *testing.T) {
 	for _, c := range []struct {
 		problem, config string
@@ -131,6 +141,7 @@ func TestGuard(t *testing.T) {
 		{"softmax f32 8x64", `{"threads_reduction":32}`, map[string]bool{"1x64": true, "30000000x64": true, "40000000x64": false, "8x65": false, "0x64": false}},
 		{"softmax f32 40000000x64", `{"threads_reduction":32}`, map[string]bool{"1x64": true, "2000000000x64": true}},
 		{"softmax f32 8x4096", `{"threads_reduction":256,"blocks_reduction":4}`, map[string]bool{"132x4096": true, "133x4096": false}},
+		{"sum f32 101", `{"vector_width":4,"threads_reduction":32}`, map[string]bool{"1": true, "126": true, "128": true}},
 		{"softmax f32 100", `{"vector_width":4,"threads_reduction":32,"persistent_kernel":true}`, map[string]bool{"128": true, "132": false, "126": false}},
 	} {
 		schedule, err := testkit.Scheduler(t, c.problem).Schedule(testkit.Config(t, c.config), nil)

@@ -20,9 +20,11 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"autotune": main}) }
 
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata")) }
+
+func scripts(dir string) testscript.Params {
+	return testscript.Params{
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			if library, err := nvrtc.Load(); err == nil {
 				env.Setenv("AUTOTUNE_NVRTC", library.Path)
@@ -39,7 +41,7 @@ func TestScripts(t *testing.T) {
 			return holds, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"npy": writeNPY, "refuses": refuses},
-	})
+	}
 }
 
 // writeNPY is `npy FILE DTYPE SHAPE VALUE...`.
