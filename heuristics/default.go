@@ -52,7 +52,7 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 	// Vectors of 16 bytes, in blocks of 128 to 256 threads, or 512 if blocks are few.
 	penalty := 0.15 * math.Log2(float64(s.MaxVector()/c.Vector))
 	if s.Peels(c.Vector) {
-		penalty += 0.05 + 2*float64(c.Vector)/float64(s.RowLength()) // a row's ends go element by element
+		penalty += 0.18 + 2*float64(c.Vector)/float64(s.RowLength()) // a row's ends go element by element
 	}
 	mostThreads := 256.0
 	if blocks < 2*sms {
@@ -62,7 +62,7 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 
 	// Each input is read once, if the row can be held, and in the smaller form.
 	if !c.Persistent {
-		penalty += 0.5 * math.Log2(float64(s.Reads()))
+		penalty += 0.7 * math.Log2(float64(s.Reads()))
 	} else if c.Online && c.ReduceBlocks == 1 {
 		penalty += 0.02 // more arithmetic, and only a barrier less
 	}

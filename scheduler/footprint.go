@@ -115,11 +115,19 @@ func (s *Scheduler) LoadedBytes(c Config) int { return c.Elements() * s.footprin
 // Registers estimates the registers that each thread needs.
 func (s *Scheduler) Registers(c Config) int {
 	const overhead = 20 // for addresses, predicates and values in passing
+	const word = 4
 	perElement := s.footprint.loaded
 	if c.Project {
 		perElement = max(perElement, s.footprint.projected)
 	} else if c.Persistent {
 		perElement = max(perElement, s.footprint.held)
 	}
-	return overhead + (c.Elements()*perElement+s.Tile(c).RowsPerThread*s.footprint.state)/4
+	states := s.Tile(c).RowsPerThread * s.footprint.state
+	if c.Online { // a tile is widened for its two passes, and has a state of its own
+		perElement, states = perElement+word, 2*states
+	}
+	if c.Vector*s.footprint.narrowest < word { // nothing is packed
+		perElement = max(perElement, word)
+	}
+	return overhead + (c.Elements()*perElement+states)/word
 }

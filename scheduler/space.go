@@ -165,6 +165,8 @@ func (s *Scheduler) wasteful(c Config) bool {
 		return true // a partial result costs more than the elements that it stands for
 	case elements < small:
 		return false
+	case s.Cooperative(c) && s.Rows()*int64(c.ReduceBlocks*c.ReduceBlocks*s.footprint.state) > 4<<20+s.Problem.Traffic()/16:
+		return true // every block reads every other's partial results
 	case s.Inner && c.ReduceBlocks > 1 && t.Rows > 1:
 		return true // a block with fewer rows would need fewer partners
 	case c.Threads() < 64 && threads > int64(s.Device.SMs*s.Device.BlocksPerSM*WarpSize):

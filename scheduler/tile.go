@@ -91,7 +91,11 @@ func (s *Scheduler) maxSteps(c Config) int64 {
 	if s.Normalizes && c.ReduceThreads == MaxThreadsPerBlock {
 		return math.MaxInt32 // more blocks might not be resident, so this has to do
 	}
-	return int64(MaxChain / (c.Elements() / s.Tile(c).RowsPerThread))
+	each := c.Elements() / s.Tile(c).RowsPerThread
+	if c.Online { // a tile is added up by itself first
+		return int64(MaxChain - each)
+	}
+	return int64(MaxChain / each)
 }
 
 // fitsInt32 reports whether every position in so many whole tiles does.

@@ -13,7 +13,7 @@ const (
 )
 
 // sample is the counts of one block that is run without data. A serial loop
-// runs its first trip, weighted as all but the last, and then its last.
+// runs its first trip, its second, which stands for all in between, and its last.
 type sample struct {
 	// arrived is what the block finds in a counter.
 	arrived uint64
@@ -67,7 +67,6 @@ func (w *warp) issue(in *Instr) {
 	case Fence:
 		t.clock += l2Cycles
 	case Loop:
-		t.weight = float64(max(in.Trips-1, 1))
 		t.newStretch()
 	case Next:
 		t.clock += (t.clock - t.start) * (t.weight - 1)

@@ -67,7 +67,7 @@ func TestBankConflicts(t *testing.T) {
 func TestTheEstimatePrefersWhatIsFast(t *testing.T) {
 	for _, c := range []struct{ why, line, fast, slow string }{
 		{"vectors", "sum bf16 8192x4096", `{"vector_width":8,"threads_reduction":128,"unroll_reduction":4}`, `{"threads_reduction":128}`},
-		{"a full card", "sum f32 8388608", `{"vector_width":4,"threads_reduction":512,"unroll_reduction":4,"blocks_reduction":264}`, `{"vector_width":4,"threads_reduction":512,"unroll_reduction":4}`},
+		{"a full card", "sum f32 4194304", `{"vector_width":4,"threads_reduction":512,"unroll_reduction":4,"blocks_reduction":264}`, `{"vector_width":4,"threads_reduction":512,"unroll_reduction":4,"blocks_reduction":8}`},
 		{"coalescing", "sum f32 65536x1024", `{"threads_reduction":128,"unroll_reduction":8}`, `{"threads_iter_dom":128,"unroll_reduction":8}`},
 	} {
 		fast, traffic := profile(t, c.line, c.fast)

@@ -202,8 +202,12 @@ func (w *warp) where(in *Instr) (lanes mask) {
 func (w *warp) nextTrip(in *Instr, lanes mask) mask {
 	counter := &w.regs[in.Dst[0]]
 	trip := int64(counter[lanes.first()]) + 1
-	if w.sample != nil {
-		trip = max(trip, in.Trips-1) // the first trip has stood for all but the last
+	switch {
+	case w.sample == nil:
+	case trip == 1:
+		w.timing.weight = float64(max(in.Trips-2, 1))
+	default:
+		trip = max(trip, in.Trips-1)
 	}
 	for i := range lanes.lanes() {
 		counter[i] = uint64(trip)
