@@ -3,6 +3,7 @@
 
 import argparse
 import csv
+import functools
 import gzip
 import json
 import math
@@ -103,6 +104,7 @@ class Stage:
             writer.writerows(rows)
         return str(self.dir / name)
 
+    @functools.cached_property
     def problems(self) -> list[Row]:
         rows = []
         for path in sorted(KIT.glob("workloads/*.csv")):
@@ -136,7 +138,7 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 def peers(stage: Stage, action: str, *arguments: str) -> list[str]:
     device = "cpu" if stage.rehearsal else "cuda"
-    return [sys.executable, "peers.py", action, device, stage.write("problems.csv", stage.problems()), *arguments]
+    return [sys.executable, "peers.py", action, device, stage.write("problems.csv", stage.problems), *arguments]
 
 
 def correctness(stage: Stage) -> None:
@@ -153,7 +155,7 @@ def correctness(stage: Stage) -> None:
 
 
 def tuning(stage: Stage) -> None:
-    problems = stage.problems()
+    problems = stage.problems
     copy = stage.fit([parse("copy f32 268435456 0") | {"op": f"{KIT / 'copy.star'}:copy"}])
     for result in stage.tune("copy", copy, stage.dir / "copy.db", 15, "--trials=16"):
         stage.note(f"copy bandwidth: {result.get('gb_s', math.nan):.0f} GB/s")

@@ -13,7 +13,7 @@ import (
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// passes is the lowering, in order. Each is in the file of its name.
+// passes is the lowering, in order. Each has a file of its own.
 var passes = []struct {
 	name string
 	run  func(*lowerer)

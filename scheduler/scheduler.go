@@ -64,7 +64,8 @@ func (s *Scheduler) For(c Config) *Scheduler {
 
 // Reads is the number of sweeps that pass over the reduced axes.
 func (s *Scheduler) Reads() int {
-	if last := s.sweeps[len(s.sweeps)-1]; s.Reduced != 0 && !slices.ContainsFunc(last.outputs, func(out fusion.Output) bool { return s.swept(out.Node) }) {
+	swept := func(out fusion.Output) bool { return s.swept(out.Node) }
+	if s.Reduced != 0 && !slices.ContainsFunc(s.sweeps[len(s.sweeps)-1].outputs, swept) {
 		return len(s.sweeps) - 1
 	}
 	return len(s.sweeps)

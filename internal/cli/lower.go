@@ -53,23 +53,15 @@ func (a *app) lower(ctx context.Context, kernel *kernelFlags, form, out string) 
 	if form == "cubin" && a.json && toStdout {
 		return badFlag("out", errors.New("missing; JSON cannot hold a cubin"))
 	}
-	program, err := kernel.load()
-	if err != nil {
-		return err
-	}
 	source, _, _ := strings.CutLast(kernel.Op, ":")
 	if err := a.checkTarget(out, source); err != nil {
 		return err
 	}
-	device, err := a.describeDevice(ctx)
+	program, s, err := a.resolve(ctx, &kernel.problemFlags)
 	if err != nil {
 		return err
 	}
-	s, config, err := a.choose(kernel, program, device)
-	if err != nil {
-		return err
-	}
-	candidate, err := measure.NewCandidate(s, config)
+	candidate, err := a.choose(kernel, program, s)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/autotune-dev/autotune/fusion/script"
+	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/scheduler"
 	"github.com/autotune-dev/autotune/workload"
 )
@@ -35,6 +37,20 @@ func (p *problemFlags) load() (*script.Program, error) {
 	return program, err
 }
 
+// resolve loads a problem, and analyses it for the device that a reader means.
+func (a *app) resolve(ctx context.Context, p *problemFlags) (*script.Program, *scheduler.Scheduler, error) {
+	program, err := p.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	device, err := a.describeDevice(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := scheduler.New(program.Problem, device)
+	return program, s, err
+}
+
 // kernelFlags is a problem and, perhaps, a configuration for it.
 type kernelFlags struct {
 	problemFlags
@@ -47,22 +63,21 @@ func (k *kernelFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&k.Dynamic, "dynamic", "", "`AXES` whose extents the kernel takes at run time, beyond the outermost")
 }
 
-// choose is the configuration that --config gives, or else the one that query would.
-func (a *app) choose(k *kernelFlags, program *script.Program, device scheduler.Device) (*scheduler.Scheduler, scheduler.Config, error) {
-	s, err := scheduler.New(program.Problem, device)
-	if err != nil {
-		return nil, scheduler.Config{}, err
-	}
+// choose lowers the configuration that --config gives, or else the one that query would.
+func (a *app) choose(k *kernelFlags, program *script.Program, s *scheduler.Scheduler) (*measure.Candidate, error) {
 	if k.config == "" {
-		found, err := a.lookUp(program, device, 1)
-		return s, found.Config, err
+		found, err := a.lookUp(program, s.Device, 1)
+		if err != nil {
+			return nil, err
+		}
+		return measure.NewCandidate(s, found.Config)
 	}
 	config, err := scheduler.ParseConfig(k.config)
 	if err == nil {
 		err = s.Check(config)
 	}
 	if err != nil {
-		err = badFlag("config", err)
+		return nil, badFlag("config", err)
 	}
-	return s, config, err
+	return measure.NewCandidate(s, config)
 }

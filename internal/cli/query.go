@@ -41,15 +41,11 @@ func (a *app) queryCommand() *cobra.Command {
 			if top < 1 {
 				return badFlag("top", errors.New("it must be 1 or more"))
 			}
-			program, err := problem.load()
+			program, s, err := a.resolve(cmd.Context(), &problem)
 			if err != nil {
 				return err
 			}
-			device, err := a.describeDevice(cmd.Context())
-			if err != nil {
-				return err
-			}
-			result, err := a.lookUp(program, device, top)
+			result, err := a.lookUp(program, s.Device, top)
 			if err != nil {
 				return err
 			}

@@ -81,15 +81,15 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 			return err
 		}
 	}
-	s, config, err := a.choose(&f.kernelFlags, program, device.Limits())
+	s, err := scheduler.New(program.Problem, device.Limits())
 	if err != nil {
 		return err
 	}
-	result.Device, result.Config = device.Limits().Name, config
-	candidate, err := measure.NewCandidate(s, config)
+	candidate, err := a.choose(&f.kernelFlags, program, s)
 	if err != nil {
 		return err
 	}
+	result.Device, result.Config = s.Device.Name, candidate.Config
 	a.announce(device)
 	outputs, err := device.Run(ctx, program.Problem, candidate, inputs)
 	if err != nil {

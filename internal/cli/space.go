@@ -5,8 +5,6 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-
-	"github.com/autotune-dev/autotune/scheduler"
 )
 
 func (a *app) spaceCommand() *cobra.Command {
@@ -18,15 +16,7 @@ func (a *app) spaceCommand() *cobra.Command {
 		Example: "  autotune space --op softmax --dtype f32 --shape 64x1000 --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			program, err := problem.load()
-			if err != nil {
-				return err
-			}
-			device, err := a.describeDevice(cmd.Context())
-			if err != nil {
-				return err
-			}
-			s, err := scheduler.New(program.Problem, device)
+			_, s, err := a.resolve(cmd.Context(), &problem)
 			if err != nil {
 				return err
 			}

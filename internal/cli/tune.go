@@ -161,7 +161,7 @@ func (a *app) printOutcomes(card scheduler.Device, outcomes []tuner.Outcome) err
 		case o.Err != nil:
 			r.Error = o.Err.Error()
 		case o.Entry == nil || o.Entry.Winner == nil:
-			r.Error = "the run ended first"
+			r.Error = "this run ended before it"
 		default:
 			r.Timing, r.Tuned = heuristics.SourceOf(card), &o.Entry.Winner.Tuned
 			r.Speed = export.SpeedOf(o.Entry, card, r.Micros)
@@ -172,7 +172,7 @@ func (a *app) printOutcomes(card scheduler.Device, outcomes []tuner.Outcome) err
 				return err
 			}
 		case r.Error != "":
-			rows = append(rows, []string{o.Problem.Label.String(), "not tuned: " + r.Error})
+			rows = append(rows, []string{o.Problem.Label.String(), "no result: " + r.Error})
 		default:
 			trials := fmt.Sprintf("%d new, %d stored", r.New, r.Stored)
 			if r.Failed > 0 {

@@ -11,9 +11,8 @@ import (
 )
 
 // Measure checks and times a candidate, and decides whose fault a failure is.
-// A wrong result or a trap is the candidate's at once. Anything else is its
-// fault only if it happens again on a new worker, and a third worker then
-// computes the reference without trouble.
+// A wrong result or a trap is the candidate's at once, and anything else only if
+// it happens again on a new worker. Either way the card must still work after it.
 func (s *session) Measure(ctx context.Context, c *measure.Candidate, toBeat float64) (measure.Result, error) {
 	if c.CompileError != nil {
 		return measure.Failed(measure.NotCompiled, c.CompileError), nil //nolint:nilerr // a failed candidate is a result
@@ -22,27 +21,28 @@ func (s *session) Measure(ctx context.Context, c *measure.Candidate, toBeat floa
 	if err != nil {
 		return measure.Result{}, err
 	}
+	var failure error
 	for failures := 0; ; failures++ {
 		var b *batch
 		if err := twice(ctx, func() (err error) { b, err = s.newBatch(ctx); return err }); err != nil {
 			return measure.Result{}, err
 		}
-		status, certain := classify(err)
-		if failures > 0 && (certain || failures > 1) {
-			if status == measure.OK {
-				return measure.Result{}, fmt.Errorf("the card keeps failing: %w", err)
-			}
-			return measure.Failed(status, err), nil
+		switch status, certain := classify(failure); {
+		case failures == 0, failures == 1 && !certain:
+		case status == measure.OK:
+			return measure.Result{}, fmt.Errorf("the card keeps failing: %w", failure)
+		default:
+			return measure.Failed(status, failure), nil
 		}
 		var result measure.Result
-		if err = s.check(ctx, b, p); err == nil {
-			result, err = s.time(ctx, p, toBeat)
+		if failure = s.check(ctx, b, p); failure == nil {
+			result, failure = s.time(ctx, p, toBeat)
 		}
 		switch {
-		case errors.Is(err, oracle.ErrUndecided):
-			return result, &measure.Refusal{Reason: err.Error()}
-		case err == nil || ctx.Err() != nil:
-			return result, err
+		case errors.Is(failure, oracle.ErrUndecided):
+			return result, &measure.Refusal{Reason: failure.Error()}
+		case failure == nil || ctx.Err() != nil:
+			return result, failure
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -146,5 +148,30 @@ func TestAProblemTooLargeIsRefusedAndNothingLeaks(t *testing.T) {
 	testkit.Must(t, b.Close())
 	if processes, objects := server.Held(); processes != 1 || objects != 0 {
 		t.Errorf("%d workers hold %d buffers and modules", processes, objects)
+	}
+}
+
+func TestTheWorkerLoadsPTXForACardNewerThanNVRTC(t *testing.T) {
+	startStandIn(t, new(standin.Server))
+	b := newBench(t, open(t, gpu.Options{}), smallProblem, 1)
+	b.candidates[0].Binary.Cubin = nil
+	if r := b.measure(t, 0); r.Status != measure.OK {
+		t.Errorf("%s: %s", r.Status, r.Reason)
+	}
+}
+
+func TestAHungWorkerDiesWithItsParent(t *testing.T) {
+	hung := make(chan struct{}, 100)
+	server := startStandIn(t, &standin.Server{Inject: func(standin.Launch) standin.Fault { hung <- struct{}{}; return standin.Hang }})
+	parent := exec.Command(testkit.Root("bin/autotune"), "tune", "--op=sum", "--dtype=f32", "--shape=8x512", "--db", filepath.Join(t.TempDir(), "t.db"))
+	testkit.Must(t, parent.Start())
+	select {
+	case <-hung:
+	case <-time.After(time.Minute):
+		t.Error("no kernel was launched")
+	}
+	testkit.Must(t, parent.Process.Kill())
+	if testkit.WantError(t, parent.Wait(), "killed"); !settled(server, 0) {
+		t.Error("the worker is still there")
 	}
 }
