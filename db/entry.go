@@ -39,11 +39,7 @@ type Winner struct {
 }
 
 // Key identifies the entry's problem.
-func (e *Entry) Key() fusion.Key {
-	key := fusion.Key{Fusion: e.Fusion, Rank: len(e.Shape)}
-	copy(key.Shape[:], e.Shape)
-	return key
-}
+func (e *Entry) Key() fusion.Key { return fusion.KeyOf(e.Fusion, e.Shape) }
 
 // Bandwidth is the rate, in GB/s, of a kernel for the problem that takes so long.
 func (e *Entry) Bandwidth(micros float64) float64 { return float64(e.Traffic) / micros / 1e3 }

@@ -26,6 +26,13 @@ type Key struct {
 	Rank   int
 }
 
+// KeyOf is the key of the graph with a hash, at a canonical shape.
+func KeyOf(graph Hash, shape Shape) Key {
+	key := Key{Fusion: graph, Rank: len(shape)}
+	copy(key.Shape[:], shape)
+	return key
+}
+
 // NewProblem makes the canonical problem for a graph at a shape. The extents of
 // the outermost axis and of those in dynamic become run-time arguments.
 func NewProblem(g *Graph, shape Shape, dynamic Axes, arguments []float64) (*Problem, error) {
@@ -89,11 +96,7 @@ func checkEmptyReductions(g *Graph, shape Shape) error {
 }
 
 // Key identifies the problem. It does not allocate.
-func (p *Problem) Key() Key {
-	key := Key{Fusion: p.hash, Rank: len(p.Shape)}
-	copy(key.Shape[:], p.Shape)
-	return key
-}
+func (p *Problem) Key() Key { return KeyOf(p.hash, p.Shape) }
 
 // WithShape is the same canonical graph at other extents.
 func (p *Problem) WithShape(shape Shape) *Problem {
