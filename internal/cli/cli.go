@@ -56,6 +56,7 @@ func Main() int {
 		Use:           "autotune",
 		Short:         "Find the fastest GPU kernel for a reduction or a normalization",
 		Example:       "  autotune tune --op rms_norm --dtype bf16 --shape 8192x4096\n  autotune query --op rms_norm --dtype bf16 --shape 8192x4096",
+		Version:       version,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	flags := root.PersistentFlags()
@@ -63,7 +64,8 @@ func Main() int {
 	flags.StringVar(&a.device, "device", "auto", "auto, cuda[:N[,N...]], sim:h100, sim:a100, or a device's `NAME` in the database")
 	flags.BoolVar(&a.json, "json", false, "print results and logs as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log every trial")
-	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.exportCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.doctorCommand())
+	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.doctorCommand())
+	root.AddCommand(a.deliveryCommands()...)
 
 	// An error from before this point is cobra's, about the command line.
 	started := false
