@@ -17,6 +17,9 @@ type Entry struct {
 	Device string       `json:"device"`
 	Fusion fusion.Hash  `json:"fusion"`
 	Shape  fusion.Shape `json:"shape"` // canonical
+	// Dynamic is the axes, beyond the outermost, whose extents the kernels take at
+	// run time. It is set for the sizes of a range over such axes.
+	Dynamic fusion.Axes `json:"dynamic,omitzero"`
 	// Label and Name are how the problem was first written.
 	Label script.Label `json:"label"`
 	Name  string       `json:"name,omitzero"`
@@ -46,13 +49,18 @@ func (e *Entry) Bandwidth(micros float64) float64 { return float64(e.Traffic) / 
 
 func devicePrefix(device string) []byte { return append([]byte(device), 0) }
 
-func entryKey(device string, key fusion.Key) []byte {
+func entryKey(device string, key fusion.Key, dynamic fusion.Axes) []byte {
 	data := append(devicePrefix(device), key.Fusion[:]...)
 	for _, extent := range key.Shape[:key.Rank] {
 		data = binary.BigEndian.AppendUint64(data, uint64(extent))
 	}
+	if dynamic != 0 {
+		data = append(data, byte(dynamic))
+	}
 	return data
 }
+
+func (e *Entry) recordKey() []byte { return entryKey(e.Device, e.Key(), e.Dynamic) }
 
 func (e *Entry) trialPrefix() []byte { return binary.BigEndian.AppendUint32(nil, e.ID) }
 

@@ -24,9 +24,13 @@ func (s *Store) Entries(device string) ([]Entry, error) {
 }
 
 // Find returns a problem's entry, or nil if it has none.
-func (s *Store) Find(device string, key fusion.Key) (entry *Entry, err error) {
+func (s *Store) Find(device string, key fusion.Key) (*Entry, error) {
+	return s.find(entryKey(device, key, 0))
+}
+
+func (s *Store) find(recordKey []byte) (entry *Entry, err error) {
 	err = s.view(func(tx transaction) error {
-		entry, err = tx.getJSON[Entry](entriesBucket, entryKey(device, key))
+		entry, err = tx.getJSON[Entry](entriesBucket, recordKey)
 		return err
 	})
 	return entry, err

@@ -30,6 +30,7 @@ const (
 	toolchainsBucket bucket = "toolchains"
 	entriesBucket    bucket = "entries"
 	trialsBucket     bucket = "trials"
+	rangesBucket     bucket = "ranges" // a file from before ranges lacks it
 )
 
 var formatKey = []byte("format")
@@ -98,7 +99,7 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	err := s.update(func(tx transaction) error {
-		for _, name := range []bucket{metaBucket, devicesBucket, fusionsBucket, toolchainsBucket, entriesBucket, trialsBucket} {
+		for _, name := range []bucket{metaBucket, devicesBucket, fusionsBucket, toolchainsBucket, entriesBucket, trialsBucket, rangesBucket} {
 			if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 				return err
 			}

@@ -37,8 +37,16 @@ func (tx transaction) unseal(name bucket, key, sealed []byte) ([]byte, error) {
 	return nil, tx.store.unusable(fmt.Sprintf("the record %x in %s fails its checksum", key, name))
 }
 
+// lacks reports whether a bucket that a sound file may be without is missing.
+func (tx transaction) lacks(name bucket) bool {
+	return name == rangesBucket && tx.Bucket([]byte(name)) == nil
+}
+
 // get returns nil if there is no such record.
 func (tx transaction) get(name bucket, key []byte) ([]byte, error) {
+	if tx.lacks(name) {
+		return nil, nil
+	}
 	if sealed := tx.Bucket([]byte(name)).Get(key); sealed != nil {
 		return tx.unseal(name, key, sealed)
 	}
@@ -47,6 +55,9 @@ func (tx transaction) get(name bucket, key []byte) ([]byte, error) {
 
 // scan visits the records whose keys have a prefix, in order.
 func (tx transaction) scan(name bucket, prefix []byte, visit func(key, value []byte) error) error {
+	if tx.lacks(name) {
+		return nil
+	}
 	cursor := tx.Bucket([]byte(name)).Cursor()
 	for key, sealed := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
 		value, err := tx.unseal(name, key, sealed)

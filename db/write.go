@@ -3,6 +3,7 @@ package db
 import (
 	"encoding/binary"
 
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -11,11 +12,13 @@ import (
 func (s *Store) Enter(device scheduler.Device, program *script.Program, name string) (*Entry, error) {
 	p := program.Problem
 	key := p.Key()
-	entry, err := s.Find(device.Name, key)
-	if entry != nil || err != nil {
-		return entry, err
+	entry := &Entry{
+		Device: device.Name, Fusion: key.Fusion, Shape: p.Shape, Dynamic: p.Dynamic &^ fusion.Axis(0),
+		Label: program.Label, Name: name, Traffic: p.Traffic(),
 	}
-	entry = &Entry{Device: device.Name, Fusion: key.Fusion, Shape: p.Shape, Label: program.Label, Name: name, Traffic: p.Traffic()}
+	if stored, err := s.find(entry.recordKey()); stored != nil || err != nil {
+		return stored, err
+	}
 	return entry, s.update(func(tx transaction) error {
 		id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
 		if err != nil {
@@ -28,7 +31,7 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		if err := tx.put(fusionsBucket, key.Fusion[:], []byte(p.String())); err != nil {
 			return err
 		}
-		return tx.putJSON(entriesBucket, entryKey(device.Name, key), entry)
+		return tx.putJSON(entriesBucket, entry.recordKey(), entry)
 	})
 }
 
@@ -51,7 +54,7 @@ func (s *Store) Save(e Entry, trials ...Trial) error {
 				return err
 			}
 		}
-		return tx.putJSON(entriesBucket, entryKey(e.Device, e.Key()), e)
+		return tx.putJSON(entriesBucket, e.recordKey(), e)
 	})
 }
 

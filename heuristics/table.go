@@ -59,11 +59,12 @@ type Answer struct {
 type Table struct {
 	device  scheduler.Device
 	winners map[fusion.Key]Tuned
+	ranges  []Range
 }
 
-// NewTable makes a table, which keeps winners for itself.
-func NewTable(device scheduler.Device, winners map[fusion.Key]Tuned) *Table {
-	return &Table{device, winners}
+// NewTable makes a table, which keeps its arguments for itself.
+func NewTable(device scheduler.Device, winners map[fusion.Key]Tuned, ranges ...Range) *Table {
+	return &Table{device, winners, ranges}
 }
 
 // Lookup answers for a problem. It does not allocate if the match is exact.

@@ -1,0 +1,53 @@
+package db
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/autotune-dev/autotune/fusion/script"
+	"github.com/autotune-dev/autotune/heuristics"
+)
+
+// Range is a tuned range on one device. Each size that was tried has an [Entry].
+type Range struct {
+	heuristics.Range
+	Device string `json:"device"`
+	// Label and Name are how it was written, with a shape such as 1..16384x4096.
+	Label script.Label `json:"label"`
+	Name  string       `json:"name,omitzero"`
+	// Largest and Ranged are the Shape and the Dynamic of a [script.Spec] for its largest size.
+	Largest string `json:"largest"`
+	Ranged  string `json:"ranged"`
+	// Sizes has, for each size that was tried, the value of each of the label's ranges.
+	Sizes [][]int64 `json:"sizes"`
+	// Loss is the most that a rule's kernel is slower than the best, over those
+	// sizes, as a fraction.
+	Loss float64 `json:"loss"`
+}
+
+func (r *Range) key() []byte {
+	key := append(devicePrefix(r.Device), r.Fusion[:]...)
+	for _, extent := range slices.Concat(r.Lo, r.Hi) {
+		key = binary.BigEndian.AppendUint64(key, uint64(extent))
+	}
+	return append(key, r.Label.Shape...)
+}
+
+// Ranges lists a device's tuned ranges.
+func (s *Store) Ranges(device string) ([]Range, error) {
+	return s.scanJSON[Range](rangesBucket, devicePrefix(device))
+}
+
+// FindRange returns the stored range with r's device, fusion, bounds and label, or nil.
+func (s *Store) FindRange(r *Range) (stored *Range, err error) {
+	err = s.view(func(tx transaction) error {
+		stored, err = tx.getJSON[Range](rangesBucket, r.key())
+		return err
+	})
+	return stored, err
+}
+
+// SaveRange stores a range, in place of the one that [Store.FindRange] finds.
+func (s *Store) SaveRange(r *Range) error {
+	return s.update(func(tx transaction) error { return tx.putJSON(rangesBucket, r.key(), r) })
+}

@@ -1,0 +1,64 @@
+package heuristics
+
+import (
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// Range is a few kernels that serve many shapes of one fusion, and the rule
+// that picks among them. Its shapes and axes are canonical.
+type Range struct {
+	Fusion fusion.Hash `json:"fusion"`
+	// Lo and Hi bound each extent, and Dynamic is those that the kernels take at run time.
+	Lo      fusion.Shape `json:"lo"`
+	Hi      fusion.Shape `json:"hi"`
+	Dynamic fusion.Axes  `json:"dynamic"`
+
+	Kernels []Kernel `json:"kernels"`
+	// Rules are tried in order, and the first that applies picks the kernel.
+	Rules []Rule `json:"rules"`
+}
+
+// Kernel is a configuration as it is lowered at a shape, which settles what the
+// configuration leaves open, such as the width of its indices.
+type Kernel struct {
+	Config scheduler.Config `json:"config"`
+	Shape  fusion.Shape     `json:"shape"`
+}
+
+// Rule applies to the shapes that have no extent above UpTo's, and whose
+// innermost extent is a multiple of Multiple. Its kernel was timed at UpTo.
+type Rule struct {
+	UpTo     fusion.Shape `json:"up_to"`
+	Multiple int64        `json:"multiple"`
+	Kernel   int          `json:"kernel"` // an index of the range's Kernels
+}
+
+// Applies reports whether the rule takes a shape.
+func (r Rule) Applies(shape fusion.Shape) bool {
+	return within(shape, r.UpTo) && shape[len(shape)-1]%r.Multiple == 0
+}
+
+// Pick returns the rule that takes a shape, or false if the range does not have it.
+func (r *Range) Pick(shape fusion.Shape) (Rule, bool) {
+	if within(r.Lo, shape) {
+		for _, rule := range r.Rules {
+			if rule.Applies(shape) {
+				return rule, true
+			}
+		}
+	}
+	return Rule{}, false
+}
+
+func within(shape, bound fusion.Shape) bool {
+	if len(shape) != len(bound) {
+		return false
+	}
+	for axis, extent := range shape {
+		if extent > bound[axis] {
+			return false
+		}
+	}
+	return true
+}
