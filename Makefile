@@ -8,7 +8,9 @@ export CGO_CFLAGS := -O2 -Wno-deprecated-declarations -I$(CURDIR)/cmd/autotune-g
 export CGO_LDFLAGS := $(addprefix -L,$(wildcard $(cuda_include)/../lib/stubs $(cuda_include)/../lib64/stubs))
 endif
 
-.PHONY: build autotune worker standin run test lint gpu-kit rehearse bench clean
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+
+.PHONY: build autotune worker install uninstall dist standin run test lint gpu-kit rehearse bench clean
 
 build: autotune worker
 
@@ -24,6 +26,36 @@ endif
 
 run: build
 	bin/autotune tune examples/quickstart.csv --trials 64
+
+# Lays the commands, their completions and the manual out under a prefix.
+define lay_out
+	install -D -t "$(1)/bin" bin/autotune $(if $(cuda_include),bin/autotune-gpu)
+	mkdir -p $(foreach dir,bash-completion/completions zsh/site-functions fish/vendor_completions.d doc/autotune,"$(1)/share/$(dir)")
+	bin/autotune completion bash >"$(1)/share/bash-completion/completions/autotune"
+	bin/autotune completion zsh >"$(1)/share/zsh/site-functions/_autotune"
+	bin/autotune completion fish >"$(1)/share/fish/vendor_completions.d/autotune.fish"
+	cp -R README.md CHANGELOG.md docs examples "$(1)/share/doc/autotune"
+endef
+
+# The shell does not expand the tilde of PREFIX=~/DIR in every case.
+installed = $(DESTDIR)$(if $(filter ~/%,$(PREFIX)),$(HOME)$(PREFIX:~%=%),$(PREFIX))
+
+install: build
+	$(call lay_out,$(installed))
+
+uninstall:
+	cd "$(installed)" && rm -rf bin/autotune bin/autotune-gpu share/doc/autotune \
+		share/bash-completion/completions/autotune share/zsh/site-functions/_autotune share/fish/vendor_completions.d/autotune.fish
+
+release = autotune-$(lastword $(shell bin/autotune --version))-$(shell go env GOOS)-$(shell go env GOARCH)
+
+# An archive of what `make install` installs. See docs/install.md.
+dist: build
+	@test -n "$(cuda_include)" || echo "The archive will lack autotune-gpu, and so cannot tune on a GPU." >&2
+	rm -rf dist/$(release)
+	$(call lay_out,dist/$(release))
+	tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf dist/$(release).tar.gz $(release)
+	rm -r dist/$(release)
 
 # The stand-in driver, on which the tests run the worker.
 standin:

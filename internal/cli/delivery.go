@@ -1,9 +1,77 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
 
-// version is the release. A build may set it with -ldflags -X.
-var version = "devel"
+	"github.com/spf13/cobra"
+
+	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/export"
+	"github.com/autotune-dev/autotune/fusion"
+)
+
+// version is the release. Go takes it from the module's version, or from the
+// checkout's tag or commit, so no build has to be told.
+var version = func() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}()
 
 // deliveryCommands are those that turn a database into something to ship or read.
-func (a *app) deliveryCommands() []*cobra.Command { return []*cobra.Command{a.exportCommand()} }
+func (a *app) deliveryCommands() []*cobra.Command {
+	return []*cobra.Command{a.exportCommand()}
+}
+
+// filterFlags narrows what is delivered.
+type filterFlags struct{ ops, dtypes []string }
+
+func (f *filterFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.ops, "op", nil, "only these `OPS`: built-in names, FILE.star:FUNCTION or FUNCTION")
+	cmd.Flags().StringSliceVar(&f.dtypes, "dtype", nil, "only these `TYPES`")
+}
+
+// deliver runs f on the problems that the flags select, of which there is at least one.
+func (a *app) deliver(ctx context.Context, flags *filterFlags, f func(*export.Selection) error) error {
+	filter := export.Filter{Ops: flags.ops}
+	for _, text := range flags.dtypes {
+		dtype, err := fusion.ParseDType(text)
+		if err != nil {
+			return badFlag("dtype", err)
+		}
+		filter.DTypes = append(filter.DTypes, dtype)
+	}
+	if _, err := os.Stat(a.dbPath); err != nil {
+		return badFlag("db", fmt.Errorf("there is no database %s: run tune first", a.dbPath))
+	}
+	device, err := a.describeDevice(ctx)
+	if err != nil {
+		return err
+	}
+	err = a.read(func(store *db.Store) error {
+		selection, err := export.Select(store, device, filter)
+		switch {
+		case err != nil:
+			return err
+		case len(selection.Entries) == 0 && filter.DTypes != nil:
+			return badFlag("dtype", fmt.Errorf("%s has nothing tuned on %s that the filters admit", a.dbPath, device.Name))
+		case len(selection.Entries) == 0:
+			return a.nothingTuned(selection)
+		}
+		selection.Version = version
+		return f(selection)
+	})
+	if _, refused := errors.AsType[*export.Refusal](err); refused {
+		return badInput{err}
+	}
+	return err
+}
+
+func (a *app) nothingTuned(s *export.Selection) error {
+	return badFlag("db", fmt.Errorf("%s has nothing tuned on %s", a.dbPath, s.Device.Name))
+}

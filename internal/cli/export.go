@@ -1,58 +1,69 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/export"
 )
 
+// format is one way to export.
+type format struct {
+	table func(export.Table, io.Writer) error
+}
+
+var formats = map[string]format{
+	"csv":  {table: export.Table.WriteCSV},
+	"json": {table: export.Table.WriteJSON},
+}
+
+type exportFlags struct {
+	filterFlags
+	format, out string
+	all         bool
+}
+
+func formatNames() string { return strings.Join(slices.Sorted(maps.Keys(formats)), ", ") }
+
 func (a *app) exportCommand() *cobra.Command {
-	var formatName, out string
-	var all bool
-	formats := strings.Join(slices.Sorted(maps.Keys(export.Formats)), ", ")
+	var flags exportFlags
 	cmd := &cobra.Command{
 		Use:     "export",
 		Short:   "Write the tuned table",
-		Example: "  autotune export --format csv --out tuned.csv\n  autotune export --format json --all --out trials.json",
+		Example: "  autotune export --format csv --out tuned.csv\n  autotune export --format json --all --op softmax --dtype bf16 --out trials.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !cmd.Flags().Changed("format") && (a.json || strings.HasSuffix(out, ".json")) {
-				formatName = "json"
+			if !cmd.Flags().Changed("format") && (a.json || strings.HasSuffix(flags.out, ".json")) {
+				flags.format = "json"
 			}
-			format := export.Formats[formatName]
-			if format == nil {
-				return badFlag("format", fmt.Errorf("%q is not one of %s", formatName, formats))
-			}
-			if _, err := os.Stat(a.dbPath); err != nil {
-				return badFlag("db", fmt.Errorf("there is no database %s: run tune first", a.dbPath))
-			}
-			if err := a.checkTarget(out); err != nil {
-				return err
-			}
-			device, err := a.describeDevice(cmd.Context())
-			if err != nil {
-				return err
-			}
-			var table *export.Table
-			if err := a.read(func(store *db.Store) (err error) { table, err = export.Collect(store, device, all); return err }); err != nil {
-				return err
-			}
-			if table.Rows == nil {
-				return badFlag("db", fmt.Errorf("%s has nothing tuned on %s", a.dbPath, device.Name))
-			}
-			return a.writeTo(out, func(w io.Writer) error { return format(table, w) })
+			return a.export(cmd.Context(), &flags)
 		},
 	}
-	cmd.Flags().StringVar(&formatName, "format", "csv", "one of "+formats)
-	cmd.Flags().StringVar(&out, "out", "", "the file to write, at `PATH` (default: standard output)")
-	cmd.Flags().BoolVar(&all, "all", false, "write every stored trial, not just the winners")
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.format, "format", "csv", "one of "+formatNames())
+	cmd.Flags().StringVar(&flags.out, "out", "", "the file to write, at `PATH` (default: standard output)")
+	cmd.Flags().BoolVar(&flags.all, "all", false, "write every stored trial, not just the winners")
 	return cmd
+}
+
+func (a *app) export(ctx context.Context, flags *exportFlags) error {
+	f, known := formats[flags.format]
+	if !known {
+		return badFlag("format", fmt.Errorf("%q is not one of %s", flags.format, formatNames()))
+	}
+	if err := a.checkTarget(flags.out); err != nil {
+		return err
+	}
+	return a.deliver(ctx, &flags.filterFlags, func(s *export.Selection) error {
+		if !flags.all && s.Tuned() == nil {
+			return a.nothingTuned(s)
+		}
+		return a.writeTo(flags.out, func(w io.Writer) error { return f.table(export.Table{Selection: s, All: flags.all}, w) })
+	})
 }

@@ -1,27 +1,16 @@
 package export
 
 import (
+	"cmp"
 	"encoding/csv"
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/autotune-dev/autotune/scheduler"
 )
-
-// Format writes a table.
-type Format func(*Table, io.Writer) error
-
-// Formats has each format by its name.
-var Formats = map[string]Format{"csv": (*Table).WriteCSV, "json": (*Table).WriteJSON}
-
-// WriteJSON writes the table as one object.
-func (t *Table) WriteJSON(w io.Writer) error {
-	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), t)
-}
 
 type column struct {
 	name string
@@ -30,7 +19,7 @@ type column struct {
 
 // text keeps a spreadsheet from taking a user's words for a formula.
 func text(s string) string {
-	if s != "" && strings.ContainsRune("=+-@\t\r", rune(s[0])) {
+	if s != "" && strings.ContainsRune("=+-@\t\r\n", rune(s[0])) {
 		return "'" + s
 	}
 	return s
@@ -44,8 +33,8 @@ func number(x float64) string {
 	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
-func (t *Table) columns() []column {
-	columns := []column{
+func (t Table) columns() []column {
+	problem := []column{
 		{"op", func(r *Row) string { return text(r.Op) }},
 		{"dtype", func(r *Row) string { return r.DType }},
 		{"shape", func(r *Row) string { return r.Shape }},
@@ -53,11 +42,12 @@ func (t *Table) columns() []column {
 		{"args", func(r *Row) string { return text(r.Args) }},
 		{"name", func(r *Row) string { return text(r.Name) }},
 	}
+	var parameters []column
 	for _, p := range scheduler.Parameters {
-		columns = append(columns, column{p.Name, func(r *Row) string { return strconv.Itoa(p.Get(&r.Config)) }})
+		parameters = append(parameters, column{p.Name, func(r *Row) string { return strconv.Itoa(p.Get(&r.Config)) }})
 	}
-	return append(columns, []column{
-		{"timing", func(*Row) string { return string(t.Timing) }},
+	trial := []column{
+		{"timing", func(*Row) string { return string(t.Timing()) }},
 		{"time_us", func(r *Row) string { return number(r.Micros) }},
 		{"time_lo_us", func(r *Row) string { return number(r.Lo) }},
 		{"time_hi_us", func(r *Row) string { return number(r.Hi) }},
@@ -75,24 +65,30 @@ func (t *Table) columns() []column {
 		{"canonical_shape", func(r *Row) string { return r.CanonicalShape.String() }},
 		{"kernel", func(r *Row) string { return r.Kernel }},
 		{"timed_at", func(r *Row) string { return r.When.Format(time.RFC3339) }},
-		{"schema", func(*Row) string { return strconv.Itoa(t.Schema) }},
-	}...)
+		{"schema", func(*Row) string { return strconv.Itoa(SchemaVersion) }},
+		{"autotune", func(*Row) string { return text(t.Version) }},
+	}
+	// Later parameters go last, so that no column of the schema ever moves.
+	const first = 9
+	return slices.Concat(problem, parameters[:first], trial, parameters[first:])
 }
 
 // WriteCSV writes a header, then the rows. The file is also a workload.
-func (t *Table) WriteCSV(w io.Writer) error {
+func (t Table) WriteCSV(w io.Writer) error {
 	out, columns := csv.NewWriter(w), t.columns()
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = c.name
 	}
-	_ = out.Write(cells) // Error reports any failure
-	for _, row := range t.Rows {
-		for i, c := range columns {
-			cells[i] = c.cell(&row)
-		}
-		_ = out.Write(cells)
+	if err := out.Write(cells); err != nil {
+		return err
 	}
+	err := t.each(func(row *Row) error {
+		for i, c := range columns {
+			cells[i] = c.cell(row)
+		}
+		return out.Write(cells)
+	})
 	out.Flush()
-	return out.Error()
+	return cmp.Or(err, out.Error())
 }

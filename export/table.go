@@ -1,7 +1,3 @@
-// Package export writes tuned tables. The same database always gives the same
-// bytes. docs/exports.md gives the schema.
-//
-// Of this module it imports db and what db imports.
 package export
 
 import (
@@ -17,14 +13,13 @@ import (
 )
 
 // SchemaVersion changes when a column or a member changes its meaning or goes.
-const SchemaVersion = 1
+const SchemaVersion = heuristics.SchemaVersion
 
-// Table is what is exported of one device.
+// Table is the selection's winners, or all its trials. It reads them as it
+// writes, so a million take no more memory than one problem's.
 type Table struct {
-	Schema int               `json:"schema"`
-	Device scheduler.Device  `json:"device"`
-	Timing heuristics.Source `json:"timing"`
-	Rows   []Row             `json:"rows"`
+	*Selection
+	All bool
 }
 
 // Row is one trial.
@@ -71,32 +66,39 @@ func SpeedOf(e *db.Entry, device scheduler.Device, micros float64) Speed {
 	return s
 }
 
-// Collect gathers a device's winners, or all its trials.
-func Collect(store *db.Store, device scheduler.Device, all bool) (*Table, error) {
-	entries, err := store.Entries(device.Name)
-	if err != nil {
-		return nil, err
+func (t Table) trials(e *db.Entry) ([]db.Trial, error) {
+	switch {
+	case t.All:
+		return t.Store.Trials(e)
+	case e.Winner == nil:
+		return nil, nil
 	}
-	table := &Table{Schema: SchemaVersion, Device: device, Timing: heuristics.SourceOf(device)}
-	for _, e := range entries {
-		var trials []db.Trial
-		if all {
-			trials, err = store.Trials(&e)
-		} else if e.Winner != nil {
-			trials = make([]db.Trial, 1)
-			trials[0], err = store.Trial(&e, e.Winner.Trial)
-		}
+	winner, err := t.Store.Trial(e, e.Winner.Trial)
+	return []db.Trial{winner}, err
+}
+
+// each visits the rows, until one fails.
+func (t Table) each(visit func(*Row) error) error {
+	for i := range t.Entries {
+		e := &t.Entries[i]
+		trials, err := t.trials(e)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, t := range trials {
-			table.Rows = append(table.Rows, Row{
-				Label: e.Label, Name: e.Name, Fusion: e.Fusion, CanonicalShape: e.Shape,
-				Tuned: t.Tuned(), Speed: SpeedOf(&e, device, t.Micros), Winner: e.Winner != nil && e.Winner.Trial == t.Number,
-				Status: t.Status, Reason: t.Reason, Registers: t.Registers,
-				Kernel: hex.EncodeToString(t.Kernel[:]), Toolchain: t.Toolchain, When: t.When,
-			})
+		for _, trial := range trials {
+			if err := visit(new(t.row(e, &trial))); err != nil {
+				return err
+			}
 		}
 	}
-	return table, nil
+	return nil
+}
+
+func (s *Selection) row(e *db.Entry, t *db.Trial) Row {
+	return Row{
+		Label: e.Label, Name: e.Name, Fusion: e.Fusion, CanonicalShape: e.Shape,
+		Tuned: t.Tuned(), Speed: SpeedOf(e, s.Device, t.Micros), Winner: e.Winner != nil && e.Winner.Trial == t.Number,
+		Status: t.Status, Reason: t.Reason, Registers: t.Registers,
+		Kernel: hex.EncodeToString(t.Kernel[:]), Toolchain: t.Toolchain, When: t.When,
+	}
 }

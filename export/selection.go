@@ -1,0 +1,79 @@
+// Package export writes what was tuned as tables: our own, in CSV and JSON, and
+// nvFuser's parameters. Its subpackages write libraries. The same database
+// always gives the same bytes. docs/exports.md gives the schemas.
+//
+// Of this module it imports db and what db imports.
+package export
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/heuristics"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// Filter narrows a device's problems. An empty list admits all.
+type Filter struct {
+	// Ops has ops as they were tuned, or the bare names of their functions.
+	Ops    []string
+	DTypes []fusion.DType
+}
+
+// FunctionOf is an op without its file.
+func FunctionOf(op string) string { return op[strings.LastIndexByte(op, ':')+1:] }
+
+func isOp(e *db.Entry, op string) bool {
+	return op == e.Label.Op || strings.EqualFold(op, FunctionOf(e.Label.Op))
+}
+
+func (f Filter) admits(e *db.Entry) bool {
+	return (len(f.Ops) == 0 || slices.ContainsFunc(f.Ops, func(op string) bool { return isOp(e, op) })) &&
+		(len(f.DTypes) == 0 || slices.ContainsFunc(f.DTypes, func(t fusion.DType) bool { return t.String() == e.Label.DType }))
+}
+
+// Selection is some of one device's problems, in a store that is open.
+type Selection struct {
+	Store   *db.Store
+	Device  scheduler.Device
+	Entries []db.Entry
+	// Version is the release of autotune that reads them.
+	Version string
+}
+
+// Refusal is why a database cannot be exported as asked. Its user can mend it.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Select reads the entries that a filter admits. It refuses an op that the
+// device does not have, since a misspelt one would be missed in silence.
+func Select(store *db.Store, device scheduler.Device, filter Filter) (*Selection, error) {
+	entries, err := store.Entries(device.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range filter.Ops {
+		if !slices.ContainsFunc(entries, func(e db.Entry) bool { return isOp(&e, op) }) {
+			return nil, &Refusal{fmt.Sprintf("no op %q was tuned on %s", op, device.Name)}
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e db.Entry) bool { return !filter.admits(&e) })
+	return &Selection{Store: store, Device: device, Entries: entries}, nil
+}
+
+// Timing says whether the times were measured or simulated.
+func (s *Selection) Timing() heuristics.Source { return heuristics.SourceOf(s.Device) }
+
+// Tuned lists the entries that have a winner.
+func (s *Selection) Tuned() (tuned []*db.Entry) {
+	for i := range s.Entries {
+		if s.Entries[i].Winner != nil {
+			tuned = append(tuned, &s.Entries[i])
+		}
+	}
+	return tuned
+}
