@@ -8,14 +8,16 @@ export CGO_CFLAGS := -O2 -Wno-deprecated-declarations -I$(CURDIR)/cmd/autotune-g
 export CGO_LDFLAGS := $(addprefix -L,$(wildcard $(cuda_include)/../lib/stubs $(cuda_include)/../lib64/stubs))
 endif
 
+# The tag or commit of this checkout, and not of one that it was unpacked in.
+VERSION := $(if $(wildcard .git),$(shell git describe --tags --always --dirty 2>/dev/null))
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
-.PHONY: build autotune worker install uninstall dist standin run test lint gpu-kit rehearse bench clean
+.PHONY: build autotune worker install uninstall dist distcheck standin run test lint gpu-kit rehearse bench clean
 
 build: autotune worker
 
 autotune:
-	CGO_ENABLED=0 go build -o bin/autotune ./cmd/autotune
+	CGO_ENABLED=0 go build -ldflags "-X github.com/autotune-dev/autotune/internal/cli.stamp=$(VERSION)" -o bin/autotune ./cmd/autotune
 
 worker:
 ifeq ($(cuda_include),)
@@ -47,7 +49,7 @@ uninstall:
 	cd "$(installed)" && rm -rf bin/autotune bin/autotune-gpu share/doc/autotune \
 		share/bash-completion/completions/autotune share/zsh/site-functions/_autotune share/fish/vendor_completions.d/autotune.fish
 
-release = autotune-$(lastword $(shell bin/autotune --version))-$(shell go env GOOS)-$(shell go env GOARCH)
+release = autotune-$(or $(VERSION),devel)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 # An archive of what `make install` installs. See docs/install.md.
 dist: build
@@ -56,6 +58,10 @@ dist: build
 	$(call lay_out,dist/$(release))
 	tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf dist/$(release).tar.gz $(release)
 	rm -r dist/$(release)
+
+# Runs the main job from the archive, and from an install of a clone of the last commit.
+distcheck: dist
+	AUTOTUNE_ARCHIVE=$(CURDIR)/dist/$(release).tar.gz go test -count=1 -run TestReleases ./cmd/autotune
 
 # The stand-in driver, on which the tests run the worker.
 standin:

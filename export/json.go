@@ -5,6 +5,7 @@ import (
 	"encoding/json/v2"
 	"io"
 
+	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -27,8 +28,9 @@ func writeJSON[T any](w io.Writer, document T) error {
 func (t Table) WriteJSON(w io.Writer) error {
 	return writeJSON(w, struct {
 		heading
-		Rows rows `json:"rows"`
-	}{t.heading(), rows{t}})
+		Rows   rows       `json:"rows"`
+		Ranges []db.Range `json:"ranges,omitempty"`
+	}{t.heading(), rows{t}, t.Ranges})
 }
 
 type rows struct{ table Table }

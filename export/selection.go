@@ -12,6 +12,7 @@ import (
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -26,13 +27,13 @@ type Filter struct {
 // FunctionOf is an op without its file.
 func FunctionOf(op string) string { return op[strings.LastIndexByte(op, ':')+1:] }
 
-func isOp(e *db.Entry, op string) bool {
-	return op == e.Label.Op || strings.EqualFold(op, FunctionOf(e.Label.Op))
+func isOp(l script.Label, op string) bool {
+	return op == l.Op || strings.EqualFold(op, FunctionOf(l.Op))
 }
 
-func (f Filter) admits(e *db.Entry) bool {
-	return (len(f.Ops) == 0 || slices.ContainsFunc(f.Ops, func(op string) bool { return isOp(e, op) })) &&
-		(len(f.DTypes) == 0 || slices.ContainsFunc(f.DTypes, func(t fusion.DType) bool { return t.String() == e.Label.DType }))
+func (f Filter) admits(l script.Label) bool {
+	return (len(f.Ops) == 0 || slices.ContainsFunc(f.Ops, func(op string) bool { return isOp(l, op) })) &&
+		(len(f.DTypes) == 0 || slices.ContainsFunc(f.DTypes, func(t fusion.DType) bool { return t.String() == l.DType }))
 }
 
 // Selection is some of one device's problems, in a store that is open.
@@ -40,6 +41,7 @@ type Selection struct {
 	Store   *db.Store
 	Device  scheduler.Device
 	Entries []db.Entry
+	Ranges  []db.Range
 	// Version is the release of autotune that reads them.
 	Version string
 }
@@ -57,12 +59,14 @@ func Select(store *db.Store, device scheduler.Device, filter Filter) (*Selection
 		return nil, err
 	}
 	for _, op := range filter.Ops {
-		if !slices.ContainsFunc(entries, func(e db.Entry) bool { return isOp(&e, op) }) {
+		if !slices.ContainsFunc(entries, func(e db.Entry) bool { return isOp(e.Label, op) }) {
 			return nil, &Refusal{fmt.Sprintf("no op %q was tuned on %s", op, device.Name)}
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(e db.Entry) bool { return !filter.admits(&e) })
-	return &Selection{Store: store, Device: device, Entries: entries}, nil
+	entries = slices.DeleteFunc(entries, func(e db.Entry) bool { return !filter.admits(e.Label) })
+	ranges, err := store.Ranges(device.Name)
+	ranges = slices.DeleteFunc(ranges, func(r db.Range) bool { return !filter.admits(r.Label) })
+	return &Selection{Store: store, Device: device, Entries: entries, Ranges: ranges}, err
 }
 
 // Timing says whether the times were measured or simulated.

@@ -28,6 +28,8 @@ type Row struct {
 	Name           string       `json:"name,omitzero"`
 	Fusion         fusion.Hash  `json:"fusion"`
 	CanonicalShape fusion.Shape `json:"canonical_shape"`
+	// Dynamic is the inner axes whose extents the kernel takes at run time.
+	Dynamic fusion.Axes `json:"dynamic,omitzero"`
 
 	heuristics.Tuned
 	Speed
@@ -96,7 +98,7 @@ func (t Table) each(visit func(*Row) error) error {
 
 func (s *Selection) row(e *db.Entry, t *db.Trial) Row {
 	return Row{
-		Label: e.Label, Name: e.Name, Fusion: e.Fusion, CanonicalShape: e.Shape,
+		Label: e.Label, Name: e.Name, Fusion: e.Fusion, CanonicalShape: e.Shape, Dynamic: e.Dynamic,
 		Tuned: t.Tuned(), Speed: SpeedOf(e, s.Device, t.Micros), Winner: e.Winner != nil && e.Winner.Trial == t.Number,
 		Status: t.Status, Reason: t.Reason, Registers: t.Registers,
 		Kernel: hex.EncodeToString(t.Kernel[:]), Toolchain: t.Toolchain, When: t.When,

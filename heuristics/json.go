@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -23,6 +24,7 @@ type exported struct {
 		Shape  fusion.Shape `json:"canonical_shape"`
 		Winner bool         `json:"winner"`
 	} `json:"rows"`
+	Ranges []Range `json:"ranges"`
 }
 
 // ReadJSON makes a table from what `autotune export --format json` wrote, so
@@ -47,5 +49,13 @@ func ReadJSON(r io.Reader) (*Table, error) {
 			winners[fusion.KeyOf(row.Fusion, row.Shape)] = row.Tuned
 		}
 	}
-	return NewTable(file.Device, winners), nil
+	for i, r := range file.Ranges {
+		broken := func(rule Rule) bool {
+			return rule.Multiple < 1 || rule.Kernel < 0 || rule.Kernel >= len(r.Kernels) || len(rule.UpTo) != len(r.Lo)
+		}
+		if r.Lo.Validate() != nil || len(r.Hi) != len(r.Lo) || slices.ContainsFunc(r.Rules, broken) {
+			return nil, fmt.Errorf("range %d: its bounds, rules and kernels do not agree", i)
+		}
+	}
+	return NewTable(file.Device, winners, file.Ranges...), nil
 }

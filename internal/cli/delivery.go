@@ -14,9 +14,14 @@ import (
 	"github.com/autotune-dev/autotune/fusion"
 )
 
-// version is the release. Go takes it from the module's version, or from the
-// checkout's tag or commit, so no build has to be told.
+// stamp is the checkout's tag or commit, which make sets with -ldflags -X.
+var stamp string
+
+// version is the release: the stamp, or else the module's, as `go install` knows it.
 var version = func() string {
+	if stamp != "" {
+		return stamp
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
