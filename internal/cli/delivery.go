@@ -30,7 +30,7 @@ var version = func() string {
 
 // deliveryCommands are those that turn a database into something to ship or read.
 func (a *app) deliveryCommands() []*cobra.Command {
-	return []*cobra.Command{a.exportCommand()}
+	return []*cobra.Command{a.exportCommand(), a.reportCommand()}
 }
 
 // filterFlags narrows what is delivered.
