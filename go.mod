@@ -18,6 +18,7 @@ require (
 	golang.org/x/sync v0.25.0
 	golang.org/x/term v0.41.0
 	golang.org/x/text v0.45.0
+	gonum.org/v1/gonum v0.18.0
 	gorgonia.org/cu v0.9.6
 )
 
@@ -37,5 +38,4 @@ require (
 	github.com/vbauerster/cupwriter v0.0.6 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/tools v0.54.0 // indirect
-	gonum.org/v1/gonum v0.17.0 // indirect
 )

@@ -23,6 +23,10 @@ type Entry struct {
 	// Label and Name are how the problem was first written.
 	Label script.Label `json:"label"`
 	Name  string       `json:"name,omitzero"`
+	// Definition finds the fusion as written. An entry from before those were stored has none.
+	Definition fusion.Hash `json:"definition,omitzero"`
+	// Calls is how often the problem runs, in the latest workload that had it.
+	Calls float64 `json:"calls,omitzero"`
 	// Traffic is the least number of bytes that a kernel moves.
 	Traffic int64 `json:"traffic"`
 
@@ -30,6 +34,16 @@ type Entry struct {
 	// Settled is what Trials was when the winner was last chosen from among all.
 	Settled int     `json:"settled"`
 	Winner  *Winner `json:"winner,omitzero"`
+	// Refusal is why the latest run found no winner.
+	Refusal string `json:"refusal,omitzero"`
+	Stopped Stop   `json:"stopped,omitzero"`
+}
+
+// Stop says that a search ended of its own accord: in a space of so many
+// configurations, more trials were unlikely to gain MinGain.
+type Stop struct {
+	Space   int     `json:"space"`
+	MinGain float64 `json:"min_gain"`
 }
 
 // Winner is an entry's best trial.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 )
@@ -15,6 +16,8 @@ type Range struct {
 	// Label and Name are how it was written, with a shape such as 1..16384x4096.
 	Label script.Label `json:"label"`
 	Name  string       `json:"name,omitzero"`
+	// Definition finds the fusion as written.
+	Definition fusion.Hash `json:"definition"`
 	// Largest and Ranged are the Shape and the Dynamic of a [script.Spec] for its largest size.
 	Largest string `json:"largest"`
 	Ranged  string `json:"ranged"`

@@ -81,24 +81,57 @@ func (s *Store) trials(prefix []byte) (trials []Trial, err error) {
 	return trials, err
 }
 
-// Top lists the best k configurations of an entry: its winner, then the fastest
-// of the others that were timed under the same toolchain.
-func (s *Store) Top(e *Entry, k int) ([]heuristics.Tuned, error) {
+// Latest lists the last trial of each of an entry's configurations under its
+// winner's toolchain, the winner first and then the fastest.
+func (s *Store) Latest(e *Entry) ([]Trial, error) {
 	if e.Winner == nil {
 		return nil, nil
 	}
 	trials, err := s.Trials(e)
-	var others []heuristics.Tuned
+	var winner, others []Trial
 	seen := map[scheduler.Config]bool{e.Winner.Config: true}
 	for _, t := range slices.Backward(trials) {
-		if t.Toolchain == e.Winner.Toolchain && !seen[t.Config] {
-			if seen[t.Config] = true; t.Status == measure.OK {
-				others = append(others, t.Tuned())
-			}
+		if t.Number == e.Winner.Trial {
+			winner = append(winner, t)
+		} else if t.Toolchain == e.Winner.Toolchain && !seen[t.Config] {
+			seen[t.Config], others = true, append(others, t)
 		}
 	}
-	slices.SortStableFunc(others, func(a, b heuristics.Tuned) int { return cmp.Compare(a.Micros, b.Micros) })
-	return append([]heuristics.Tuned{e.Winner.Tuned}, others[:min(k-1, len(others))]...), err
+	slices.SortStableFunc(others, func(a, b Trial) int { return cmp.Compare(a.Cost(), b.Cost()) })
+	return append(winner, others...), err
+}
+
+// Top lists the best k configurations of an entry, as [Store.Latest] orders them.
+func (s *Store) Top(e *Entry, k int) (best []heuristics.Tuned, err error) {
+	trials, err := s.Latest(e)
+	for _, t := range trials[:min(k, len(trials))] {
+		if t.Status == measure.OK {
+			best = append(best, t.Tuned())
+		}
+	}
+	return best, err
+}
+
+// Problem rebuilds an entry's problem, with zero for each run-time argument
+// unless the entry has a definition.
+func (s *Store) Problem(e *Entry) (*fusion.Problem, error) {
+	graph, err := s.Graph(e.Fusion)
+	if err != nil {
+		return nil, err
+	}
+	arguments := make([]float64, len(graph.Scalars))
+	if e.Definition != (fusion.Hash{}) {
+		definition, err := s.Definition(e.Definition)
+		if err != nil {
+			return nil, err
+		}
+		arguments = definition.Arguments
+	}
+	dynamic := e.Dynamic
+	if len(e.Shape) > 1 {
+		dynamic |= fusion.Axis(0) // a range's first size may have one row, which is then no unit axis
+	}
+	return fusion.NewProblem(graph, e.Shape, dynamic, arguments)
 }
 
 func (tx transaction) toolchains() (map[uint64]string, error) {

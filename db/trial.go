@@ -32,6 +32,14 @@ func (t *Trial) Tuned() heuristics.Tuned {
 	return heuristics.Tuned{Config: t.Config, Micros: t.Micros, Lo: t.Lo, Hi: t.Hi, Disturbed: t.Disturbed}
 }
 
+// Cost is the trial's time, or +Inf if it failed.
+func (t *Trial) Cost() float64 {
+	if t.Status != measure.OK {
+		return math.Inf(1)
+	}
+	return t.Micros
+}
+
 // maxReason bounds the bytes kept of a compiler's or a driver's message.
 const maxReason = 400
 

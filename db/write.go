@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -8,31 +9,48 @@ import (
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// Enter returns a problem's entry on a device, making one if there is none.
+// Enter returns a problem's entry on a device, making one if there is none. A new
+// name replaces the stored one, along with the way in which the problem is written.
 func (s *Store) Enter(device scheduler.Device, program *script.Program, name string) (*Entry, error) {
 	p := program.Problem
-	key := p.Key()
-	entry := &Entry{
-		Device: device.Name, Fusion: key.Fusion, Shape: p.Shape, Dynamic: p.Dynamic &^ fusion.Axis(0),
-		Label: program.Label, Name: name, Traffic: p.Traffic(),
+	entry := &Entry{Device: device.Name, Fusion: p.Key().Fusion, Shape: p.Shape, Dynamic: p.Dynamic &^ fusion.Axis(0), Traffic: p.Traffic()}
+	switch stored, err := s.find(entry.recordKey()); {
+	case err != nil:
+		return nil, err
+	case stored != nil && stored.Definition != fusion.Hash{} && (name == "" || name == stored.Name):
+		return stored, nil
+	case stored != nil:
+		entry = stored
 	}
-	if stored, err := s.find(entry.recordKey()); stored != nil || err != nil {
-		return stored, err
-	}
-	return entry, s.update(func(tx transaction) error {
-		id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
-		if err != nil {
+	entry.Label, entry.Name = program.Label, cmp.Or(name, entry.Name)
+	return entry, s.update(func(tx transaction) (err error) {
+		if entry.ID == 0 {
+			id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
+			if err != nil {
+				return err
+			}
+			entry.ID = uint32(id)
+		}
+		if entry.Definition, err = tx.define(program); err != nil {
 			return err
 		}
-		entry.ID = uint32(id)
 		if err := tx.putJSON(devicesBucket, []byte(device.Name), device); err != nil {
 			return err
 		}
-		if err := tx.put(fusionsBucket, key.Fusion[:], []byte(p.String())); err != nil {
+		if err := tx.put(fusionsBucket, entry.Fusion[:], []byte(p.String())); err != nil {
 			return err
 		}
 		return tx.putJSON(entriesBucket, entry.recordKey(), entry)
 	})
+}
+
+// Define stores a program's fusion as written, and returns the hash that finds it.
+func (s *Store) Define(program *script.Program) (hash fusion.Hash, err error) {
+	err = s.update(func(tx transaction) error {
+		hash, err = tx.define(program)
+		return err
+	})
+	return hash, err
 }
 
 // Add gives a new trial the entry's next number. [Store.Save] then stores it.

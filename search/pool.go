@@ -2,10 +2,11 @@ package search
 
 import (
 	"context"
-	"sync"
+	"math"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // Budget bounds a search. A zero field is no bound.
@@ -14,109 +15,127 @@ type Budget struct {
 	Deadline time.Time
 }
 
+// Late reports whether the deadline has passed.
+func (b Budget) Late() bool { return !b.Deadline.IsZero() && time.Now().After(b.Deadline) }
+
 // Pool runs a search in two stages, so that the device never waits: builders
 // prepare batches of points, and runners measure them one by one.
 type Pool[Built any] struct {
 	Builders, Runners int
-	// Batch is the most points that a builder takes at a time.
-	Batch int
+	// Batch is the most points that a builder takes at a time. Ahead, which is no
+	// less, is the most that have been proposed and not yet observed.
+	Batch, Ahead int
 	// Build prepares points, and returns one value for each.
 	Build func(points []int) ([]Built, error)
 	// Run returns a point's cost, which is +Inf if it failed. An error ends the search.
 	Run func(ctx context.Context, point int, built Built) (float64, error)
 }
 
-// Search runs until the space or the budget is spent. It tries one point even
-// if the deadline has passed.
+// ticket is a point on its way through the pool.
+type ticket struct {
+	point int
+	// budget can still drop it, and its cost is then NaN.
+	budget Budget
+	cost   chan float64
+}
+
+// Search runs until the strategy or the budget is spent. It tries one point even
+// if the deadline has passed. The strategy hears of costs in the order in which
+// it proposed their points, so the workers' timing never changes what it chooses.
 func (p Pool[Built]) Search(ctx context.Context, strategy Strategy, budget Budget) error {
-	type ready struct {
-		point int
-		built Built
-	}
 	group, ctx := errgroup.WithContext(ctx)
-	queue := make(chan ready, p.Batch)
-	desk := &desk{strategy: strategy, budget: budget}
-	var builders sync.WaitGroup
-	builders.Add(p.Builders)
-	for range p.Builders {
-		group.Go(func() error {
-			defer builders.Done()
-			for points := desk.propose(p.Batch); len(points) > 0; points = desk.propose(p.Batch) {
-				built, err := p.Build(points)
-				if err != nil {
-					return err
-				}
-				for i, point := range points {
-					select {
-					case queue <- ready{point, built[i]}:
-					case <-ctx.Done():
-						return context.Cause(ctx)
+	w := &workers[Built]{p, group, semaphore.NewWeighted(int64(p.Builders)), semaphore.NewWeighted(int64(p.Runners))}
+	group.Go(func() error {
+		var waiting []ticket
+		for proposed := 0; ; {
+			// Batches are small at first, so that the device starts soon.
+			size := min(p.Batch, 1+proposed/4)
+			if budget.Points > 0 {
+				size = min(size, budget.Points-proposed)
+			}
+			var batch []ticket
+			if size > 0 && len(waiting)+size <= p.Ahead && (proposed == 0 || !budget.Late()) {
+				for _, point := range strategy.Propose(size) {
+					t := ticket{point: point, cost: make(chan float64, 1)}
+					if proposed++; proposed > 1 {
+						t.budget = budget
 					}
+					batch = append(batch, t)
 				}
 			}
-			return nil
-		})
-	}
-	group.Go(func() error {
-		builders.Wait()
-		close(queue)
-		return nil
-	})
-	for range p.Runners {
-		group.Go(func() error {
-			for next := range queue {
-				if ctx.Err() != nil {
+			switch {
+			case batch != nil:
+				waiting = append(waiting, batch...)
+				if err := w.start(ctx, w.builders, func() error { return w.build(ctx, batch) }); err != nil {
+					return err
+				}
+			case len(waiting) == 0:
+				return nil
+			default:
+				select {
+				case cost := <-waiting[0].cost:
+					if !math.IsNaN(cost) {
+						strategy.Observe(waiting[0].point, cost)
+					}
+					waiting = waiting[1:]
+				case <-ctx.Done():
 					return context.Cause(ctx)
 				}
-				if !desk.admits(next.point) {
-					continue
-				}
-				cost, err := p.Run(ctx, next.point, next.built)
-				if err != nil {
-					return err
-				}
-				desk.observe(next.point, cost)
 			}
-			return nil
-		})
-	}
+		}
+	})
 	return group.Wait()
 }
 
-// desk lets the workers take turns at the strategy.
-type desk struct {
-	mutex    sync.Mutex
-	strategy Strategy
-	budget   Budget
-	proposed int
-	first    int // the first point proposed
+type workers[Built any] struct {
+	Pool[Built]
+	group             *errgroup.Group
+	builders, runners *semaphore.Weighted
 }
 
-func (d *desk) late() bool { return !d.budget.Deadline.IsZero() && time.Now().After(d.budget.Deadline) }
+// start waits for a worker of a stage, and sets it to work. One that fails keeps
+// its place, so that nothing more starts before the search ends.
+func (w *workers[Built]) start(ctx context.Context, stage *semaphore.Weighted, work func() error) error {
+	if stage.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	w.group.Go(func() error {
+		err := work()
+		if err == nil {
+			stage.Release(1)
+		}
+		return err
+	})
+	return nil
+}
 
-// propose hands out small batches at first, so that the device starts soon.
-func (d *desk) propose(most int) []int {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.proposed > 0 && d.late() {
+func (w *workers[Built]) build(ctx context.Context, batch []ticket) error {
+	points := make([]int, len(batch))
+	for i, t := range batch {
+		points[i] = t.point
+	}
+	built, err := w.Build(points)
+	if err != nil {
+		return err
+	}
+	w.group.Go(func() error {
+		for i, t := range batch {
+			if err := w.start(ctx, w.runners, func() error { return w.run(ctx, t, built[i]) }); err != nil {
+				return err
+			}
+		}
 		return nil
-	}
-	most = min(most, 1+d.proposed/4)
-	if d.budget.Points > 0 {
-		most = min(most, d.budget.Points-d.proposed)
-	}
-	points := d.strategy.Propose(most)
-	if d.proposed == 0 && len(points) > 0 {
-		d.first = points[0]
-	}
-	d.proposed += len(points)
-	return points
+	})
+	return nil
 }
 
-func (d *desk) admits(point int) bool { return point == d.first || !d.late() }
-
-func (d *desk) observe(point int, cost float64) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.strategy.Observe(point, cost)
+func (w *workers[Built]) run(ctx context.Context, t ticket, built Built) (err error) {
+	cost := math.NaN()
+	if !t.budget.Late() {
+		cost, err = w.Run(ctx, t.point, built)
+	}
+	if err == nil {
+		t.cost <- cost
+	}
+	return err
 }

@@ -14,7 +14,7 @@ var ranked = []int{7, 3, 9, 0, 1, 2, 4, 5, 6, 8}
 
 func TestStrategies(t *testing.T) {
 	order := func(kind Kind, seed uint64) []int {
-		s := kind.New(ranked, seed)
+		s := kind.New(Space{Size: len(ranked), Ranked: ranked}, Options{Seed: seed})
 		s.Observe(9, 1)
 		return append(s.Propose(4), s.Propose(100)...)
 	}
@@ -34,7 +34,7 @@ func TestStrategies(t *testing.T) {
 // test's fake clock.
 func slowPool(run func(point int) error) Pool[int] {
 	return Pool[int]{
-		Builders: 2, Runners: 1, Batch: 4,
+		Builders: 2, Runners: 1, Batch: 4, Ahead: 16,
 		Build: func(points []int) ([]int, error) {
 			time.Sleep(time.Duration(len(points)) * time.Second)
 			return points, nil
@@ -48,13 +48,7 @@ func slowPool(run func(point int) error) Pool[int] {
 	}
 }
 
-func hundred() Strategy {
-	points := make([]int, 100)
-	for i := range points {
-		points[i] = i
-	}
-	return Exhaustive.New(points, 0)
-}
+func hundred() Strategy { return Exhaustive.New(Space{Size: 100}, Options{}) }
 
 func TestBuildingRunsAheadOfTheDevice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -1,8 +1,8 @@
 // Package search chooses which points of a discrete space to try, and runs a
 // pool of workers that prepares them ahead of the device. It knows nothing of
-// what the points are.
+// what the points are. docs/search.md describes the method.
 //
-// It imports no other package of this module.
+// Of this module it imports only gp.
 package search
 
 import (
@@ -15,9 +15,10 @@ import (
 // Strategy proposes points, which are indices into a space. It never proposes
 // one twice, nor one that it has been told about.
 type Strategy interface {
-	// Propose returns up to n points, and none when the space is spent.
+	// Propose returns up to n points, and none when no more are worth a trial.
+	// Those that it has proposed before need not have been observed.
 	Propose(n int) []int
-	// Observe reports a point's cost, which is +Inf if it failed.
+	// Observe reports a point's cost, which is above 0, and +Inf if it failed.
 	Observe(point int, cost float64)
 }
 
@@ -30,9 +31,11 @@ const (
 	Exhaustive Kind = iota
 	// Random takes the most promising point, then the rest in a seeded order.
 	Random
+	// Model learns from each cost which point to take next.
+	Model
 )
 
-var kindNames = []string{Exhaustive: "exhaustive", Random: "random"}
+var kindNames = []string{Exhaustive: "exhaustive", Random: "random", Model: "model"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -44,12 +47,26 @@ func ParseKind(name string) (Kind, error) {
 	return 0, fmt.Errorf("%q is not one of %s", name, strings.Join(kindNames, ", "))
 }
 
-// New makes a strategy. ranked is every point, most promising first.
-func (k Kind) New(ranked []int, seed uint64) Strategy {
-	order := slices.Clone(ranked)
-	if k == Random && len(order) > 0 {
-		rest := order[1:]
-		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+// Options adjusts a strategy.
+type Options struct {
+	Seed uint64
+	// MinGain stops the model when more trials are unlikely to cut the best cost
+	// by this fraction. With 0 it goes on until the space is spent.
+	MinGain float64
+}
+
+// New makes a strategy.
+func (k Kind) New(space Space, options Options) Strategy {
+	if k == Model {
+		return newModel(space, options)
+	}
+	order, favoured := slices.Clone(space.Ranked), min(1, len(space.Ranked))
+	if order == nil {
+		order = indices(space.Size)
+	}
+	if k == Random {
+		rest := order[favoured:]
+		rand.New(rand.NewPCG(options.Seed, 0)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
 	}
 	return &fixedOrder{order, make([]bool, len(order))}
 }

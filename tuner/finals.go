@@ -23,9 +23,9 @@ func (j *job) settle(ctx context.Context, session measure.Session) error {
 			field = append(field, t)
 		}
 	}
-	if j.Entry.Settled = j.Entry.Trials; field == nil {
-		j.Entry.Winner = nil
-		return j.Store.Save(*j.Entry)
+	if j.entry.Settled = j.entry.Trials; field == nil {
+		j.entry.Winner = nil
+		return j.Store.Save(*j.entry)
 	}
 	configs := make([]scheduler.Config, len(field))
 	for i, t := range field {
@@ -43,13 +43,14 @@ func (j *job) settle(ctx context.Context, session measure.Session) error {
 		if field[i].Timing = timing; field[i].Config == j.byRule {
 			j.byRuleMicros = timing.Micros
 		}
+		j.replace(field[i])
 	}
 	winner := slices.MinFunc(field, faster)
 	if i := slices.IndexFunc(field, func(t db.Trial) bool { return t.Number == j.incumbent }); i >= 0 && !winner.Beats(field[i].Timing) {
 		winner = field[i]
 	}
 	j.crown(winner)
-	return j.Store.Save(*j.Entry, field...)
+	return j.Store.Save(*j.entry, field...)
 }
 
 // disqualify follows a race that failed. It finds a finalist that fails alone,
@@ -64,10 +65,10 @@ func (j *job) disqualify(ctx context.Context, session measure.Session, field []d
 			return err
 		}
 		if t.Result = result; t.Status != measure.OK {
-			j.current = slices.DeleteFunc(j.current, func(other db.Trial) bool { return other.Number == t.Number })
-			j.note(t)
-			j.Entry.Settled, j.Entry.Winner = 0, nil
-			if err := j.Store.Save(*j.Entry, t); err != nil {
+			j.replace(t)
+			j.Failed++
+			j.entry.Settled, j.entry.Winner = 0, nil
+			if err := j.Store.Save(*j.entry, t); err != nil {
 				return err
 			}
 			return j.settle(ctx, session)
@@ -77,6 +78,11 @@ func (j *job) disqualify(ctx context.Context, session measure.Session, field []d
 		return cause
 	}
 	return &measure.Refusal{Reason: "the finalists could not be timed again: " + cause.Error()}
+}
+
+// replace puts a trial that was taken again in the place of its first take.
+func (j *job) replace(t db.Trial) {
+	j.current[slices.IndexFunc(j.current, func(old db.Trial) bool { return old.Number == t.Number })] = t
 }
 
 // faster orders trials by time, and equal times by something that does not
@@ -92,5 +98,5 @@ func (j *job) ranking() []db.Trial {
 }
 
 func (j *job) crown(winner db.Trial) {
-	j.Entry.Winner = &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain, DefaultMicros: j.byRuleMicros}
+	j.entry.Winner = &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain, DefaultMicros: j.byRuleMicros}
 }

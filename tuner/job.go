@@ -8,198 +8,227 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/scheduler"
 	"github.com/autotune-dev/autotune/search"
+	"github.com/autotune-dev/autotune/workload"
 )
 
-const (
-	// compileBatch kernels share one start of the compiler.
-	compileBatch = 16
-	// saveEvery bounds what a crash can lose.
-	saveEvery = 250 * time.Millisecond
-)
+// firstTrials make a first answer. They take less time than readying the card does.
+const firstTrials = 12
 
-// job is the search for one problem on one card.
-type job struct {
-	*Tuner
-	*Outcome
-	index    int
-	device   measure.Device
+// order is the work wanted on one problem of one shape.
+type order struct {
+	problem workload.Problem
+	// search asks for a search, which first cuts short at a first answer.
+	search, first bool
+	// also is configurations to be timed too, if they are legal.
+	also     []scheduler.Config
 	deadline time.Time
-	log      zerolog.Logger
+	progress func(done float64) // may be nil
+}
+
+// result is where an order has left its problem.
+type result struct {
+	entry *db.Entry
+	// current is the trials that speak for today's kernels and toolchain.
+	current []db.Trial
+	Tally
+	// finished reports whether the search would go no further, given more time.
+	finished bool
+}
+
+// job carries out an order on one card.
+type job struct {
+	*run
+	order
+	device measure.Device
+	log    zerolog.Logger
 
 	scheduler *scheduler.Scheduler
 	space     []scheduler.Config
+	ranked    []int
 	byRule    scheduler.Config
+	before    int // the entry's trials when the run began
 	planned   int // trials, stored ones included
 	started   time.Time
 
-	mutex sync.Mutex // for the rest, and Outcome
-	// current is the trials that speak for today's kernels and toolchain.
-	current            []db.Trial
+	mutex sync.Mutex // for the rest
+	result
+	tried              map[scheduler.Config]bool
 	unsaved            []db.Trial
 	incumbent          int // the Number of the winner that the job found stored, if that is current
 	best, byRuleMicros float64
 	warned             bool
 }
 
-func (j *job) run(ctx context.Context) (err error) {
-	if j.scheduler, err = scheduler.New(j.Problem.Problem, j.device.Limits()); err != nil {
+// work returns a [*measure.Refusal] if the problem can have no winner, and stores that too.
+func (r *run) work(ctx context.Context, device measure.Device, o order) (result, error) {
+	claim := r.claim(o.problem.Problem)
+	defer claim.Unlock()
+	entry, err := r.Store.Enter(device.Limits(), o.problem.Program, o.problem.Name)
+	if err != nil {
+		return result{}, err
+	}
+	if claim.before < 0 {
+		claim.before = entry.Trials
+	}
+	j := &job{
+		run: r, order: o, device: device, log: r.Log.With().Stringer("problem", o.problem.Label).Logger(),
+		before: claim.before, started: time.Now(), entry: entry, tried: map[scheduler.Config]bool{}, best: math.Inf(1),
+	}
+	found := *entry
+	err = j.carryOut(ctx)
+	if refusal, refused := errors.AsType[*measure.Refusal](err); refused {
+		entry.Refusal = refusal.Reason
+	} else if err != nil {
+		return j.result, err
+	} else {
+		entry.Refusal = ""
+	}
+	if o.search {
+		entry.Calls = o.problem.Calls
+	}
+	if entry.Refusal != found.Refusal || entry.Calls != found.Calls || entry.Stopped != found.Stopped {
+		if err := r.Store.Save(*entry); err != nil {
+			return j.result, err
+		}
+	}
+	r.relatives.add(device.Limits(), *entry)
+	return j.result, err
+}
+
+func (j *job) carryOut(ctx context.Context) (err error) {
+	if j.scheduler, err = scheduler.New(j.problem.Problem, j.device.Limits()); err != nil {
 		return err
 	}
 	if j.space = j.scheduler.Space(); len(j.space) == 0 {
 		return &measure.Refusal{Reason: heuristics.ErrNoSchedule.Error()}
 	}
-	ranked := heuristics.Rank(j.scheduler, j.space)
-	strategy := j.Strategy.New(ranked, j.Seed)
-	j.byRule, j.started, j.best = j.space[ranked[0]], time.Now(), math.Inf(1)
-	untried, err := j.resume(strategy)
-	if err != nil {
+	j.ranked = heuristics.Rank(j.scheduler, j.space)
+	j.byRule = j.space[j.ranked[0]]
+	if err := j.resume(); err != nil {
 		return err
 	}
-	if j.Trials > 0 {
-		untried = max(min(untried, j.Trials-j.Stored), 0)
+	wanted := j.wanted()
+	j.planned, j.finished = len(j.current)+wanted, wanted == 0
+	if j.first {
+		wanted = min(wanted, firstTrials-len(j.current))
 	}
-	j.planned = j.Stored + untried
-	if untried > 0 || j.Entry.Settled != j.Entry.Trials {
+	if wanted > 0 || len(j.lacking()) > 0 || j.entry.Settled != j.entry.Trials {
 		session, err := j.device.Open(ctx, j.scheduler)
 		if err != nil {
 			return err
 		}
-		if untried > 0 {
-			err = j.search(ctx, session, strategy, untried)
-		}
-		if err == nil {
-			err = j.settle(ctx, session)
-		}
-		if err := errors.Join(err, session.Close()); err != nil {
+		if err := errors.Join(j.use(ctx, session, wanted), session.Close()); err != nil {
 			return err
 		}
 	}
-	if j.Failed == len(j.current) {
+	if j.Failed > 0 && j.Failed == len(j.current) && j.finished {
 		return &measure.Refusal{Reason: "every candidate failed, the first with " + j.current[0].Status.String() + ": " + j.current[0].Reason}
 	}
-	j.log.Info().Int("new", j.New).Int("stored", j.Stored).Int("failed", j.Failed).Stringer("took", time.Since(j.started).Round(time.Millisecond)).Msg("tuned")
 	return nil
 }
 
-// note adds a current trial, and returns its cost.
-func (j *job) note(t db.Trial) float64 {
-	j.current = append(j.current, t)
-	if t.Status != measure.OK {
-		j.Failed++
-		return math.Inf(1)
+// wanted is the most trials that the whole search has yet to make.
+func (j *job) wanted() (trials int) {
+	stop := j.entry.Stopped
+	if !j.order.search || j.Strategy == search.Model && j.incumbent != 0 && stop.Space == len(j.space) && stop.MinGain <= j.MinGain {
+		return 0
 	}
-	if j.best = min(j.best, t.Micros); t.Config == j.byRule {
-		j.byRuleMicros = t.Micros
-	}
-	return t.Micros
-}
-
-func (j *job) search(ctx context.Context, session measure.Session, strategy search.Strategy, trials int) error {
-	pool := search.Pool[*measure.Candidate]{
-		Builders: j.builders(), Runners: j.device.Parallelism(), Batch: compileBatch,
-		Build: func(points []int) ([]*measure.Candidate, error) {
-			configs := make([]scheduler.Config, len(points))
-			for i, point := range points {
-				configs[i] = j.space[point]
-			}
-			return j.build(session, configs)
-		},
-		Run: func(ctx context.Context, _ int, c *measure.Candidate) (float64, error) {
-			j.mutex.Lock()
-			toBeat := j.best
-			j.mutex.Unlock()
-			result, err := session.Measure(ctx, c, toBeat)
-			if err != nil {
-				return 0, err
-			}
-			return j.record(c, result), nil
-		},
-	}
-	// The disk is written beside the search, so that the card never waits for it.
-	group, ctx := errgroup.WithContext(ctx)
-	finished := make(chan struct{})
-	group.Go(func() error {
-		defer close(finished)
-		return pool.Search(ctx, strategy, search.Budget{Points: trials, Deadline: j.deadline})
-	})
-	group.Go(func() error {
-		for tick := time.Tick(saveEvery); ; {
-			select {
-			case <-finished:
-				return j.save()
-			case <-tick:
-				if err := j.save(); err != nil {
-					return err
-				}
-			}
+	for _, c := range j.space {
+		if !j.tried[c] {
+			trials++
 		}
-	})
-	return group.Wait()
+	}
+	if j.Trials > 0 {
+		return max(min(trials, j.Trials-len(j.current)), 0)
+	}
+	return trials
 }
 
-func (j *job) build(session measure.Session, configs []scheduler.Config) (batch []*measure.Candidate, err error) {
-	batch = make([]*measure.Candidate, len(configs))
-	for i, config := range configs {
-		if batch[i], err = measure.NewCandidate(j.scheduler, config); err != nil {
+// lacking is those of the order's own configurations that still need a trial.
+func (j *job) lacking() (configs []scheduler.Config) {
+	for _, c := range j.also {
+		if !j.tried[c] && j.scheduler.Check(c) == nil {
+			configs = append(configs, c)
+		}
+	}
+	return configs
+}
+
+func (j *job) use(ctx context.Context, session measure.Session, trials int) error {
+	if trials > 0 {
+		strategy, err := j.newStrategy()
+		if err != nil {
+			return err
+		}
+		budget, goal := search.Budget{Points: trials, Deadline: j.deadline}, len(j.current)+trials
+		if err := j.try(ctx, session, j.Strategy, j.space, strategy, budget); err != nil {
+			return err
+		}
+		stopped := len(j.current) < goal && !budget.Late()
+		if j.finished = stopped || len(j.current) == j.planned; stopped {
+			j.entry.Stopped = db.Stop{Space: len(j.space), MinGain: j.MinGain}
+		}
+	}
+	if configs := j.lacking(); configs != nil {
+		all := search.Exhaustive.New(search.Space{Size: len(configs)}, search.Options{})
+		if err := j.try(ctx, session, search.Exhaustive, configs, all, search.Budget{Deadline: j.deadline}); err != nil {
+			return err
+		}
+	}
+	return j.settle(ctx, session)
+}
+
+// newStrategy has been told of the current trials.
+func (j *job) newStrategy() (search.Strategy, error) {
+	points := make(map[scheduler.Config]int, len(j.space))
+	for point, c := range j.space {
+		points[c] = point
+	}
+	space := search.Space{Size: len(j.space)}
+	if j.Strategy == search.Model {
+		space = describe(j.scheduler, j.space)
+		kin, err := j.relatives.nearest(j.scheduler, j.entry)
+		if err != nil {
 			return nil, err
 		}
+		samples := make([]search.Sample, len(kin))
+		for i, k := range kin {
+			samples[i] = k.Sample
+			if point, ok := points[k.winner]; ok {
+				space.Hints = append(space.Hints, point)
+			}
+		}
+		if prior := search.Transfer(space, samples...); prior != nil {
+			space.Priors = append(space.Priors, prior)
+		}
 	}
-	return batch, session.Compile(batch)
+	space.Ranked = j.ranked
+	strategy := j.Strategy.New(space, j.Options)
+	for _, t := range j.current {
+		if point, ok := points[t.Config]; ok {
+			strategy.Observe(point, t.Cost())
+		}
+	}
+	return strategy, nil
 }
 
-// record notes a new trial, and returns its cost.
-func (j *job) record(c *measure.Candidate, result measure.Result) float64 {
-	t := db.Trial{Config: c.Config, Kernel: db.KernelHash(c.Source.Hash[:]), Toolchain: j.device.Toolchain(), When: time.Now(), Result: result}
-	t.Samples = nil // they are kept for finalists only
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	j.Entry.Add(&t)
-	j.unsaved = append(j.unsaved, t)
-	j.New++
-	if t.Status != measure.OK {
-		j.log.Warn().Stringer("config", t.Config).Stringer("status", t.Status).Msg(t.Reason)
+// note adds a current trial.
+func (j *job) note(t db.Trial) {
+	j.current, j.tried[t.Config] = append(j.current, t), true
+	if t.Number > j.before {
+		j.New++
 	} else {
-		j.log.Debug().Stringer("config", t.Config).Float64("us", t.Micros).Msg("trial")
+		j.Stored++
 	}
-	if t.Disturbed && !j.warned {
-		j.warned = true
-		j.log.Warn().Msg("the card is throttled or has another user, so these times are unreliable, and the next run takes them again")
+	if j.best = min(j.best, t.Cost()); t.Status != measure.OK {
+		j.Failed++
+	} else if t.Config == j.byRule {
+		j.byRuleMicros = t.Micros
 	}
-	// A run that is cut short still leaves the best so far, unless that would
-	// unseat an incumbent without a fair race.
-	leads := t.Status == measure.OK && t.Micros < j.best
-	cost := j.note(t)
-	if leads && j.incumbent == 0 {
-		j.crown(t)
-	}
-	done := float64(j.Stored+j.New) / float64(j.planned)
-	if !j.deadline.IsZero() {
-		done = max(done, float64(time.Since(j.started))/float64(max(j.deadline.Sub(j.started), 1)))
-	}
-	j.report(min(done, 0.99))
-	return cost
-}
-
-func (j *job) report(done float64) {
-	if j.Progress != nil {
-		j.Progress(j.index, done)
-	}
-}
-
-func (j *job) save() error {
-	j.mutex.Lock()
-	entry, trials := *j.Entry, j.unsaved
-	j.unsaved = nil
-	j.mutex.Unlock()
-	if trials == nil {
-		return nil
-	}
-	return j.Store.Save(entry, trials...)
 }

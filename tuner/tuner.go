@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/search"
 	"github.com/autotune-dev/autotune/workload"
@@ -31,7 +32,7 @@ type Tuner struct {
 	Devices []measure.Device
 
 	Strategy search.Kind
-	Seed     uint64
+	search.Options
 	// Trials bounds the candidates of each problem, stored ones included, and
 	// Budget the time for all. Zero is no bound.
 	Trials int
@@ -45,74 +46,110 @@ type Tuner struct {
 // Outcome is how one problem's search ended.
 type Outcome struct {
 	Problem workload.Problem
-	// Entry is nil if the search never began.
+	// Entry is nil if the search never began. For a range, it is the largest size's.
 	Entry *db.Entry
-	// New, Stored and Failed count trials: those of this run, those that it did
-	// not have to repeat, and those of either kind that failed.
-	New, Stored, Failed int
+	// Range is set once a range has an answer.
+	Range *db.Range
+	Tally
 	// Err is why the problem has no winner, when the run went on without it.
 	Err error
+}
+
+// Tally counts trials: those of this run, those that it did not have to repeat,
+// and those of either kind that failed.
+type Tally struct{ New, Stored, Failed int }
+
+// run is what the cards share during one call of a [Tuner].
+type run struct {
+	*Tuner
+	relatives *relatives
+	claims    sync.Map // of claimKey to *claim
+}
+
+// claim is a card's hold on an entry. A problem and a size of a range can be one entry.
+type claim struct {
+	sync.Mutex
+	// before is the entry's number of trials when the run first came to it, or -1.
+	before int
+}
+
+type claimKey struct {
+	fusion.Key
+	dynamic fusion.Axes
+}
+
+func (r *run) claim(p *fusion.Problem) *claim {
+	stored, _ := r.claims.LoadOrStore(claimKey{p.Key(), p.Dynamic}, &claim{before: -1})
+	c := stored.(*claim)
+	c.Lock()
+	return c
 }
 
 // Tune returns an outcome for each problem, even if an error ends it early.
 // All that was measured until then is stored.
 func (t *Tuner) Tune(ctx context.Context, problems []workload.Problem) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(problems))
-	list := &worklist{problems: problems, cards: len(t.Devices)}
+	r := &run{Tuner: t, relatives: newRelatives(t.Store)}
+	outcomes, tasks := make([]Outcome, len(problems)), make([]*task, len(problems))
 	for i, p := range problems {
 		outcomes[i].Problem = p
-		list.calls += p.Calls
+		tasks[i] = &task{Outcome: &outcomes[i], index: i}
 	}
-	if t.Budget > 0 {
-		list.end = time.Now().Add(t.Budget)
-	}
+	agenda := newAgenda(tasks, t.Devices[0].Limits(), len(t.Devices), t.Budget)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, device := range t.Devices {
 		group.Go(func() error {
-			for i, deadline, ok := list.take(); ok; i, deadline, ok = list.take() {
-				j := &job{Tuner: t, Outcome: &outcomes[i], index: i, device: device, deadline: deadline}
-				j.log = t.Log.With().Stringer("problem", j.Problem.Label).Logger()
-				err := j.run(ctx)
-				if refusal, ok := errors.AsType[*measure.Refusal](err); ok {
-					j.Err = refusal
-				} else if err != nil {
-					return fmt.Errorf("%s: %w", j.Problem.Label, err)
+			for v, ok := agenda.take(); ok; v, ok = agenda.take() {
+				started := time.Now()
+				finished, err := r.visit(ctx, device, v)
+				if err != nil {
+					return fmt.Errorf("%s: %w", v.Problem.Label, err)
 				}
-				j.report(1)
+				if v.spent += time.Since(started); finished {
+					r.finish(v.task)
+				} else {
+					agenda.putBack(v.task)
+				}
 			}
 			return nil
 		})
 	}
-	return outcomes, group.Wait()
+	if err := group.Wait(); err != nil {
+		return outcomes, err
+	}
+	for _, task := range agenda.waiting {
+		r.finish(task)
+	}
+	return outcomes, nil
+}
+
+// visit works on a problem, and reports whether it needs no more.
+func (r *run) visit(ctx context.Context, device measure.Device, v visit) (finished bool, err error) {
+	o := order{problem: v.Problem, search: true, first: v.first, deadline: v.deadline, progress: func(done float64) { r.report(v.task, done) }}
+	res, err := r.work(ctx, device, o)
+	v.Entry, v.Tally, finished = res.entry, res.Tally, res.finished
+	if refusal, ok := errors.AsType[*measure.Refusal](err); ok {
+		v.Err = refusal
+		return true, nil
+	}
+	return finished, err
+}
+
+func (r *run) finish(t *task) {
+	if t.Err == nil {
+		r.Log.Info().Stringer("problem", t.Problem.Label).Int("new", t.New).Int("stored", t.Stored).Int("failed", t.Failed).
+			Stringer("took", t.spent.Round(time.Millisecond)).Msg("tuned")
+	}
+	if r.Progress != nil {
+		r.Progress(t.index, 1)
+	}
+}
+
+// report tells of a problem that is not finished.
+func (r *run) report(t *task, done float64) {
+	if t.done = max(t.done, min(done, 0.99)); r.Progress != nil {
+		r.Progress(t.index, t.done)
+	}
 }
 
 // builders is each card's share of the host's cores.
 func (t *Tuner) builders() int { return max(runtime.GOMAXPROCS(0)/len(t.Devices), 1) }
-
-// worklist hands out problems, each with its share of the time that is left.
-type worklist struct {
-	mutex    sync.Mutex
-	problems []workload.Problem
-	next     int
-	cards    int
-	calls    float64 // of the problems not yet taken
-	end      time.Time
-}
-
-func (w *worklist) take() (index int, deadline time.Time, ok bool) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if index = w.next; index == len(w.problems) {
-		return 0, deadline, false
-	}
-	if calls := w.problems[index].Calls; !w.end.IsZero() {
-		share := 1 / float64(len(w.problems)-index)
-		if w.calls > 0 {
-			share = calls / w.calls
-		}
-		deadline = time.Now().Add(time.Duration(min(share*float64(w.cards), 1) * float64(time.Until(w.end))))
-		w.calls -= calls
-	}
-	w.next++
-	return index, deadline, true
-}

@@ -187,7 +187,7 @@ func TestARunThatIsCutShortKeepsItsTrialsAndItsBest(t *testing.T) {
 func TestAProblemWithNoWinnerDoesNotStopTheRest(t *testing.T) {
 	tu := newTuner(t, newInstant(func(n int) (float64, error) { return float64(n / 3), nil }))
 	tu.Trials = 3
-	outcomes, err := tu.Tune(t.Context(), problems(t, "sum f32 64x64", "sum f32 64x128"))
+	outcomes, err := tu.Tune(t.Context(), problems(t, "sum f32 64x128", "sum f32 64x64"))
 	testkit.Must(t, err)
 	testkit.WantError(t, outcomes[0].Err, "every candidate failed, the first with wrong result: planted")
 	if outcomes[0].Entry.Winner != nil || outcomes[1].Entry.Winner == nil {

@@ -22,14 +22,39 @@ import (
 	"github.com/autotune-dev/autotune/workload"
 )
 
-// defaultTrials applies when nothing else says how long to search.
-const defaultTrials = 200
+const (
+	// defaultTrials applies when nothing else says how long to search.
+	defaultTrials  = 200
+	defaultMinGain = 0.01
+)
+
+// strategyFlags chooses a strategy.
+type strategyFlags struct {
+	name string
+	seed uint64
+}
+
+func (s *strategyFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.name, "strategy", search.Model.String(), "model, exhaustive (most promising first) or random")
+	cmd.Flags().Uint64Var(&s.seed, "seed", 0, "the seed of the strategy's random choices")
+}
+
+func (s *strategyFlags) kind() (search.Kind, error) {
+	kind, err := search.ParseKind(s.name)
+	if err != nil {
+		return kind, badFlag("strategy", err)
+	}
+	return kind, nil
+}
+
+var errNotPositive = errors.New("it must be more than 0")
 
 type tuneFlags struct {
 	problemFlags
-	tuner           tuner.Tuner
-	gpu             gpu.Options
-	strategy, cache string
+	tuner    tuner.Tuner
+	gpu      gpu.Options
+	strategy strategyFlags
+	cache    string
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -54,11 +79,11 @@ func (a *app) tuneCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&f.tuner.Budget, "budget", 0, "the `TIME` for the whole run, such as 8h, shared out by calls")
+	flags.DurationVar(&f.tuner.Budget, "budget", 0, "the `TIME` for the whole run, such as 8h, spent where it can save most")
 	flags.IntVar(&f.tuner.Trials, "trials", 0, fmt.Sprintf("the most candidates for each problem, stored ones included "+
 		"(default %d, or all with --budget or --strategy exhaustive)", defaultTrials))
-	flags.StringVar(&f.strategy, "strategy", search.Exhaustive.String(), "exhaustive (most promising first) or random")
-	flags.Uint64Var(&f.tuner.Seed, "seed", 0, "the seed of the random strategy")
+	f.strategy.register(cmd)
+	flags.Float64Var(&f.tuner.MinGain, "min-gain", defaultMinGain, "stop the model when more trials are unlikely to gain this `FRACTION`; 0 never stops it")
 	flags.StringVar(&f.cache, "cache", "cold", "time with L2 cold or warm; warm times are stored under a device of their own")
 	flags.DurationVar(&f.gpu.Patience, "kernel-timeout", gpu.DefaultPatience, "the `TIME` after which a small kernel counts as hung")
 	return cmd
@@ -66,24 +91,23 @@ func (a *app) tuneCommand() *cobra.Command {
 
 func (f *tuneFlags) validate(cmd *cobra.Command) (err error) {
 	given := cmd.Flags().Changed
-	positive := errors.New("it must be more than 0")
-	switch f.tuner.Strategy, err = search.ParseKind(f.strategy); {
+	switch f.tuner.Strategy, err = f.strategy.kind(); {
 	case err != nil:
-		return badFlag("strategy", err)
+		return err
 	case given("trials") && f.tuner.Trials <= 0:
-		return badFlag("trials", positive)
+		return badFlag("trials", errNotPositive)
 	case given("budget") && f.tuner.Budget <= 0:
-		return badFlag("budget", positive)
+		return badFlag("budget", errNotPositive)
 	case f.gpu.Patience <= 0:
-		return badFlag("kernel-timeout", positive)
+		return badFlag("kernel-timeout", errNotPositive)
 	case f.cache != "cold" && f.cache != "warm":
 		return badFlag("cache", fmt.Errorf("%q is neither cold nor warm", f.cache))
 	}
-	f.gpu.Warm = f.cache == "warm"
-	if wantsAll := given("strategy") && f.tuner.Strategy == search.Exhaustive; !wantsAll && !given("trials") && !given("budget") {
+	f.gpu.Warm, f.tuner.Seed = f.cache == "warm", f.strategy.seed
+	if f.tuner.Strategy != search.Exhaustive && !given("trials") && !given("budget") {
 		f.tuner.Trials = defaultTrials
 	}
-	return nil
+	return checkFraction("min-gain", f.tuner.MinGain)
 }
 
 func (f *tuneFlags) problems(args []string) ([]workload.Problem, error) {
