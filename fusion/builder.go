@@ -43,7 +43,16 @@ func (b *Builder) Len() int { return len(b.graph.Nodes) }
 
 // Input declares a tensor that the fusion reads. values may be nil.
 func (b *Builder) Input(name string, t DType, axes Axes, values *Range) *Node {
-	n := b.intern(Node{Op: Input, Type: t, Axes: axes, Name: name, Values: values})
+	return b.StridedInput(name, t, axes, values, 0)
+}
+
+// StridedInput declares an input whose strides have a pitch. If that is 0, or
+// the input has but one axis, it is contiguous.
+func (b *Builder) StridedInput(name string, t DType, axes Axes, values *Range, pitch int) *Node {
+	if axes.Len() < 2 {
+		pitch = 0
+	}
+	n := b.intern(Node{Op: Input, Type: t, Axes: axes, Name: name, Values: values, Pitch: pitch})
 	b.graph.Inputs = append(b.graph.Inputs, n)
 	return n
 }
@@ -51,13 +60,18 @@ func (b *Builder) Input(name string, t DType, axes Axes, values *Range) *Node {
 // Scalar declares a float that is passed at run time.
 func (b *Builder) Scalar(name string, t DType) *Node {
 	n := b.intern(Node{Op: Scalar, Type: t, Name: name})
-	b.graph.Scalars = append(b.graph.Scalars, n)
+	if !slices.Contains(b.graph.Scalars, n) {
+		b.graph.Scalars = append(b.graph.Scalars, n)
+	}
 	return n
 }
 
 // Output declares a tensor that the fusion writes.
-func (b *Builder) Output(name string, value *Node) {
-	b.graph.Outputs = append(b.graph.Outputs, Output{name, value})
+func (b *Builder) Output(name string, value *Node) { b.StridedOutput(name, value, 0) }
+
+// StridedOutput declares an output whose strides have a pitch.
+func (b *Builder) StridedOutput(name string, value *Node, pitch int) {
+	b.graph.Outputs = append(b.graph.Outputs, Output{name, value, pitch})
 }
 
 // Float is a constant of a floating-point type.
@@ -157,7 +171,7 @@ func (g *Graph) mapAxes(rename func(Axes) Axes) *Graph {
 // the order in which the outputs need them, so the result does not depend on
 // the order of a program's statements.
 func (g *Graph) rebuild(replace func(b *Builder, n *Node, args []*Node) *Node) *Graph {
-	var b Builder
+	b := Builder{graph: Graph{BatchInvariant: g.BatchInvariant}}
 	copies := make([]*Node, len(g.Nodes))
 	var visit func(n *Node) *Node
 	visit = func(n *Node) *Node {
@@ -176,7 +190,7 @@ func (g *Graph) rebuild(replace func(b *Builder, n *Node, args []*Node) *Node) *
 		visit(n)
 	}
 	for _, out := range g.Outputs {
-		b.Output(out.Name, visit(out.Node))
+		b.StridedOutput(out.Name, visit(out.Node), out.Pitch)
 	}
 	return &b.graph
 }
@@ -185,7 +199,7 @@ func (g *Graph) rebuild(replace func(b *Builder, n *Node, args []*Node) *Node) *
 func (b *Builder) Like(n *Node, args ...*Node) *Node {
 	switch {
 	case n.Op == Input:
-		return b.Input(n.Name, n.Type, n.Axes, n.Values)
+		return b.StridedInput(n.Name, n.Type, n.Axes, n.Values, n.Pitch)
 	case n.Op == Scalar:
 		return b.Scalar(n.Name, n.Type)
 	case n.Op == Const:

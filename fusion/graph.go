@@ -23,6 +23,8 @@ type Node struct {
 	Name string // of an Input or Scalar
 	Bits uint64 // of a Const: a float64 or an int64, whatever the precision of Type
 
+	// Pitch is 0 for a contiguous Input, and divides the strides of any other.
+	Pitch int
 	// Values bounds the data with which an Input is checked. It may be nil.
 	Values *Range
 }
@@ -42,6 +44,8 @@ func (n *Node) Element() uint64 {
 type Output struct {
 	Name string
 	*Node
+	// Pitch is as an input's. Only the data for a check are written strided.
+	Pitch int
 }
 
 // Graph is a fusion. It is immutable.
@@ -50,7 +54,11 @@ type Graph struct {
 	Inputs  []*Node // these three in the order declared
 	Scalars []*Node
 	Outputs []Output
+	// BatchInvariant asks for one order of reduction, whatever the kept extents.
+	BatchInvariant bool
 }
+
+const batchInvariantLine = "batch invariant"
 
 // String lists the graph, a node a line.
 func (g *Graph) String() string {
@@ -61,6 +69,8 @@ func (g *Graph) String() string {
 			fmt.Fprintf(&b, " %%%d", arg.ID)
 		}
 		switch {
+		case n.Pitch > 0:
+			fmt.Fprintf(&b, " %s strided by %d", n.Name, n.Pitch)
 		case n.Name != "":
 			fmt.Fprintf(&b, " %s", n.Name)
 		case n.Over != 0:
@@ -74,6 +84,9 @@ func (g *Graph) String() string {
 	}
 	for _, out := range g.Outputs {
 		fmt.Fprintf(&b, "output %s = %%%d\n", out.Name, out.ID)
+	}
+	if g.BatchInvariant {
+		b.WriteString(batchInvariantLine + "\n")
 	}
 	return b.String()
 }

@@ -38,6 +38,10 @@ func ParseGraph(text string) (g *Graph, err error) {
 }
 
 func (b *Builder) parseLine(line string) error {
+	if line == batchInvariantLine {
+		b.graph.BatchInvariant = true
+		return nil
+	}
 	if m := outputLine.FindStringSubmatch(line); m != nil {
 		value, err := b.parseOperands(m[2])
 		if err == nil {
@@ -71,8 +75,12 @@ func (b *Builder) parseLine(line string) error {
 func (n *Node) parseDetail(detail string) (err error) {
 	switch {
 	case n.Op == Input || n.Op == Scalar:
-		if n.Name = detail; !identifier.MatchString(n.Name) {
+		name, pitch, strided := strings.Cut(detail, " strided by ")
+		if n.Name = name; !identifier.MatchString(n.Name) {
 			return errors.New("its name is not an identifier")
+		}
+		if strided {
+			n.Pitch, err = strconv.Atoi(pitch)
 		}
 	case n.Op == Const && n.Type.IsFloat():
 		var value float64

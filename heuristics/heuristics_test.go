@@ -32,7 +32,9 @@ func TestTheDefaultFitsItsRegime(t *testing.T) {
 		"softmax f32 4x262144":      func(c config) bool { return c.Persistent && c.ReduceBlocks > 4 },
 		"sum bf16 1048576x160 0":    func(c config) bool { return c.Vector == 8 && c.ReduceBlocks > 16 },
 		"max f16 16x8388608 0":      func(c config) bool { return c.Vector == 8 && c.ReduceBlocks == 1 && c.KeptThreads >= 32 },
-		"softmax bf16 2048x1048576": func(c config) bool { return c.Vector == 8 && !c.Persistent && c.ReduceUnroll > 1 },
+		"softmax bf16 2048x1048576": func(c config) bool {
+			return c.Vector == 8 && c.ReduceUnroll > 1 && (!c.OneStep() || c.ReduceBlocks >= 16)
+		},
 	} {
 		if c, err := heuristics.Default(testkit.Scheduler(t, line)); err != nil || !fits(c) {
 			t.Errorf("%s: %v (%v)", line, c, err)

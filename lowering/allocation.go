@@ -3,6 +3,7 @@ package lowering
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/lowering/kir"
@@ -36,7 +37,7 @@ func allocate(l *lowerer) {
 			size[t] = operations
 		}
 	}
-	l.kernel.Body = l.placeAllocations(l.kernel.Body, 0, depth)
+	l.stage.Body = l.placeAllocations(l.stage.Body, 0, depth)
 }
 
 // isConstant reports whether an op costs nothing, wherever it is written.
@@ -96,12 +97,16 @@ func (l *lowerer) placeAllocations(body []kir.Stmt, at int, depth map[*scheduler
 func (l *lowerer) newBuffer(t *scheduler.Tensor) *kir.Buffer {
 	var shape []*kir.Expr
 	for _, d := range l.layout(t) {
-		shape = append(shape, l.extent(d.Axis))
+		if shape = append(shape, l.extent(d.Axis)); l.alternates(t, d) {
+			shape[len(shape)-1] = l.constant(2)
+		}
 	}
 	name := t.Name
 	switch t.Def.Kind {
 	case scheduler.Load:
-		name = t.Def.Node.Name + "_tile"
+		name = strings.TrimPrefix(l.inputs[t.Def.Node.Name].Name, "in_") + "_tile"
+	case scheduler.Stage:
+		name = l.inputs[t.Def.Node.Name].Name + "_staged"
 	case scheduler.Compute:
 		name = fmt.Sprintf("%s%d", t.Def.Node.Op, max(t.Def.Node.ID, 0))
 	}
@@ -113,12 +118,30 @@ func (l *lowerer) newBuffer(t *scheduler.Tensor) *kir.Buffer {
 	return l.buffers[t]
 }
 
+// alternates reports whether a tensor has just two places along a dim: see splitGrid.
+func (l *lowerer) alternates(t *scheduler.Tensor, d scheduler.Dim) bool {
+	return d.Binding == scheduler.Pass && l.facts[t.Def].memory.IsShared()
+}
+
 // layout is the order of a tensor's dims in memory. In memory that threads
-// share, threadIdx.x goes last, so that a warp's accesses are side by side.
+// share, threadIdx.x goes last, so that a warp's accesses are side by side. A
+// staged tile has all the threads there, and then their vectors.
 func (l *lowerer) layout(t *scheduler.Tensor) []scheduler.Dim {
-	dims := t.Stored()
-	if x, ok := t.BoundTo(scheduler.ThreadX); ok && l.facts[t.Def].memory != kir.Local {
-		return append(slices.DeleteFunc(dims, func(d scheduler.Dim) bool { return d == x }), x)
+	dims, memory := t.Stored(), l.facts[t.Def].memory
+	rank := func(d scheduler.Dim) int {
+		switch {
+		case memory == kir.Staging && d.Binding == scheduler.Vector:
+			return 2
+		case d.Binding == scheduler.ThreadX, memory == kir.Staging && d.Binding.IsParallel() && isThread(d.Binding):
+			return 1
+		}
+		return 0
+	}
+	if memory != kir.Local {
+		slices.SortStableFunc(dims, func(a, b scheduler.Dim) int { return rank(a) - rank(b) })
+	}
+	if memory.IsShared() { // each block has its own
+		dims = slices.DeleteFunc(dims, func(d scheduler.Dim) bool { return d.Binding == l.PartBinding })
 	}
 	return dims
 }

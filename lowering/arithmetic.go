@@ -24,7 +24,7 @@ func chooseArithmetic(l *lowerer) {
 		}
 	}
 	for _, op := range l.Ops {
-		if op.Kind == scheduler.Reduce {
+		if op.Reducers != nil {
 			for reducer, slot := range op.Slots() {
 				if reducer == fusion.Sum {
 					fuse(op.In[slot], op)
@@ -37,9 +37,10 @@ func chooseArithmetic(l *lowerer) {
 		n := op.Node
 		cheap := n.Type == fusion.F32 && n.Axes == l.Problem.Shape.Axes() && (n.ID == scheduler.OwnNode || !exacting[n.ID])
 		switch {
-		case n.Op == fusion.Add && isProduct(op.In[0]) != isProduct(op.In[1]):
-			fuse(op.In[0], op)
+		case n.Op == fusion.Add && isProduct(op.In[1]):
 			fuse(op.In[1], op)
+		case n.Op == fusion.Add:
+			fuse(op.In[0], op)
 		case n.Op == fusion.Exp && cheap:
 			l.facts[op].use = kir.FastExp
 		case n.Op == fusion.Div && cheap:

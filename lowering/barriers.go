@@ -11,15 +11,24 @@ import (
 // counter serves twice, so nothing is needed to protect a read from a later write.
 func insertBarriers(l *lowerer) {
 	var body []kir.Stmt
-	for _, nest := range l.kernel.Body {
-		for _, t := range tasks(nest) {
+	copying := false
+	for _, nest := range l.stage.Body {
+		work := tasks(nest)
+		if staging := work[0].op.Kind == scheduler.Stage; staging != copying {
+			if copying = staging; !staging { // a thread reads only its own copies
+				body = append(body, kir.CommitCopies, kir.AwaitCopies{})
+			}
+		}
+		for _, t := range work {
 			if !t.start && len(t.op.In) > 0 {
 				body = append(body, l.synchronize(l.facts[t.op.In[0].Def].sync)...)
 			}
 		}
 		body = append(body, nest)
 	}
-	l.kernel.Body = body
+	if l.stage.Body = body; l.Config.Cluster {
+		l.stage.Body = append(body, kir.LeaveCluster)
+	}
 }
 
 func (l *lowerer) synchronize(kind sync) []kir.Stmt {
@@ -28,12 +37,14 @@ func (l *lowerer) synchronize(kind sync) []kir.Stmt {
 		return nil
 	case blockSync:
 		return []kir.Stmt{kir.Barrier}
+	case clusterSync:
+		return []kir.Stmt{kir.ClusterBarrier}
 	}
 	// One thread speaks for the block. The barriers extend its fences to the
 	// other threads' writes before, and their reads after.
-	row := l.positionOn(scheduler.BlockX)
-	counter := l.parameter("arrivals", fusion.I32, kir.Counter, l.kernel.Grid[0]).At(row)
-	parts := l.launchSize(scheduler.BlockY)
+	blocks, parts := l.extent(l.Launch[l.RowBinding]), l.launchSize(l.PartBinding)
+	row := l.positionOn(scheduler.Pass).Times(blocks).Plus(l.positionOn(l.RowBinding))
+	counter := l.parameter("arrivals", fusion.I32, kir.Counter, l.extent(l.Launch[scheduler.Pass]).Times(blocks)).At(row)
 	speaker := l.launched(isThread)
 	if kind == gridBarrier {
 		return []kir.Stmt{

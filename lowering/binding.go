@@ -8,7 +8,16 @@ import (
 // bindLoops removes the loops that need no looping. A parallel loop's variable
 // becomes the thread's or block's index, under a guard if the launch is wider
 // than the loop. That of a loop with one position becomes 0.
-func bindLoops(l *lowerer) { l.kernel.Body = l.bind(l.kernel.Body, kir.Values{}) }
+func bindLoops(l *lowerer) {
+	if l.stage.Body = l.bind(l.stage.Body, kir.Values{}); l.Launch[scheduler.Pass] != nil {
+		l.stage.Body = kir.Map(l.stage.Body, func(e *kir.Expr) *kir.Expr {
+			if e.Op == kir.Position && e.Binding == scheduler.Pass {
+				return l.pass
+			}
+			return e
+		})
+	}
+}
 
 func (l *lowerer) bind(body []kir.Stmt, values kir.Values) (bound []kir.Stmt) {
 	for _, stmt := range body {
@@ -49,8 +58,11 @@ func (l *lowerer) bindLoop(s kir.For, values kir.Values) []kir.Stmt {
 
 // positionOn is the index along a parallel binding.
 func (l *lowerer) positionOn(b scheduler.Binding) *kir.Expr {
-	if l.Launch[b] == nil {
+	switch {
+	case l.Launch[b] == nil:
 		return l.constant(0)
+	case b == scheduler.Pass:
+		return &kir.Expr{Op: kir.Position, Type: l.index, Binding: b}
 	}
 	return kir.PositionOn(b).As(l.index)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/autotune-dev/autotune/lowering/cuda"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/sim"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden kernels")
@@ -41,17 +42,28 @@ func TestGoldenKernels(t *testing.T) {
 }
 
 func TestEveryPassDecidesSomething(t *testing.T) {
-	last := ""
-	config := testkit.Config(t, `{"vector_width":8,"threads_reduction":64,"unroll_reduction":5,"blocks_reduction":2,"threads_iter_dom":2,
-		"persistent_kernel":true,"project_persistent_buffers":true}`)
-	_, err := lowering.Lower(testkit.Scheduler(t, "layer_norm bf16 7x5000"), config, func(stage string, state fmt.Stringer) {
-		if text := state.String(); text == last || text == "" {
+	decided := map[string]bool{}
+	for line, config := range map[string]string{
+		"layer_norm bf16 7x5000": `{"vector_width":8,"threads_reduction":64,"unroll_reduction":5,"blocks_reduction":2,"threads_iter_dom":2,
+			"persistent_kernel":true,"project_persistent_buffers":true}`,
+		"rms_norm_bwd bf16 9x512": `{"vector_width":8,"threads_reduction":64,"blocks_iter_dom":2,"combined_inner_outer":true,"stage_in_shared_memory":true}`,
+		"softmax bf16 99x17":      `{"unroll_reduction":17,"threads_iter_dom":32,"stage_in_shared_memory":true}`,
+	} {
+		last := ""
+		_, err := lowering.Lower(testkit.Scheduler(t, line), testkit.Config(t, config), func(stage string, state fmt.Stringer) {
+			if text := state.String(); text != last && text != "" {
+				decided[stage], last = true, text
+			} else if !decided[stage] {
+				decided[stage] = false
+			}
+		})
+		testkit.Must(t, err)
+	}
+	for stage, ever := range decided {
+		if !ever {
 			t.Errorf("%s changed nothing", stage)
-		} else {
-			last = text
 		}
-	})
-	testkit.Must(t, err)
+	}
 }
 
 func TestFastArithmeticOnlyWhereItCannotShow(t *testing.T) {
@@ -98,7 +110,8 @@ func TestEveryOpCompilesForAmpereAndHopper(t *testing.T) {
 				if op == "group_norm" {
 					layout = " f16 2x32x10x64x64 2+3+4"
 				}
-				s := testkit.Scheduler(t, op+layout)
+				s, err := scheduler.New(testkit.Program(t, op+layout).Problem, map[int]scheduler.Device{80: scheduler.A100, 90: scheduler.H100}[arch])
+				testkit.Must(t, err)
 				var sources []cuda.Source
 				for _, config := range testkit.Spread(s.Space(), 4) {
 					c, err := measure.NewCandidate(s, config)
@@ -106,7 +119,7 @@ func TestEveryOpCompilesForAmpereAndHopper(t *testing.T) {
 					sources = append(sources, c.Source)
 				}
 				binary, err := library.Compile(cuda.Program(sources...), arch)
-				if err != nil || len(binary.Cubin) == 0 || len(binary.Resources) != len(sources) {
+				if err != nil || len(binary.Cubin) == 0 || len(binary.Resources) < len(sources) {
 					t.Fatalf("%s: %v", op+layout, err)
 				}
 			}

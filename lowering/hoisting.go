@@ -14,10 +14,11 @@ import (
 func hoist(l *lowerer) {
 	var lets []kir.Stmt
 	var named []kir.Let
+	parameters := l.kernel.Values()
 	split := func(index *kir.Expr, name string) *kir.Expr {
 		own, added := kir.Linear(index).Split(func(t kir.Term) bool {
 			return t.Factor != nil && !t.Factor.Any(func(e *kir.Expr) bool {
-				return e.Op == kir.Var && !slices.Contains(l.kernel.Extents, e)
+				return e.Op == kir.Var && !slices.Contains(parameters, e)
 			})
 		})
 		value := own.Expr()
@@ -34,9 +35,9 @@ func hoist(l *lowerer) {
 	}
 	isPosition := func(e *kir.Expr) bool { return e.Op == kir.Position }
 	isData := func(e *kir.Expr) bool { return e.Op == kir.Read || e.Type.IsFloat() }
-	body := kir.Map(l.kernel.Body, func(e *kir.Expr) *kir.Expr {
+	body := kir.Map(l.stage.Body, func(e *kir.Expr) *kir.Expr {
 		switch {
-		case e.Op == kir.Read && e.Buffer.Space.IsGlobal():
+		case e.Op == kir.Read && (e.Buffer.Space.IsGlobal() || e.Buffer.Space == kir.Staging):
 			return e.Buffer.At(split(e.Args[0], strings.TrimPrefix(e.Buffer.Name, "in_")+"_at"))
 		case (e.Op == kir.Lt || e.Op == kir.Div || e.Op == kir.Rem) && e.Args[0].Type == l.index &&
 			e.Args[0].Any(isPosition) && !e.Args[0].Any(isData):
@@ -48,7 +49,7 @@ func hoist(l *lowerer) {
 		}
 		return e
 	})
-	l.kernel.Body = namePositions(append(lets, body...))
+	l.stage.Body = namePositions(append(lets, body...))
 }
 
 // namePositions gives the indices of the thread and the block short names.

@@ -11,28 +11,39 @@ import (
 // index writes each op as statements on the elements at its loops' position.
 func index(l *lowerer) {
 	l.expandTasks(func(t task) []kir.Stmt {
-		op, p := t.op, l.Problem
+		op := t.op
 		at := site{l, l.positions(op)}
 		var stmts []kir.Stmt
 		switch {
 		case t.start:
 			stmts = at.startReduction(op)
 		case l.facts[op].folded:
-		case op.Kind == scheduler.Reduce:
+		case op.Reducers != nil:
 			stmts = at.reduce(op)
 		case op.Kind == scheduler.Publish:
 			stmts = at.copy(op)
 		case op.Kind == scheduler.Compute:
 			stmts = append(stmts, kir.Store{To: at.element(op.Out[0]), Value: at.compute(op)})
+		case op.Kind == scheduler.Stage:
+			stmts = append(stmts, at.copyIn(op))
+		case op.Kind == scheduler.Load && op.In != nil:
+			stmts = at.copy(op)
 		case op.Kind == scheduler.Load:
-			in := l.kernel.Buffers[slices.Index(p.Inputs, op.Node)]
-			stmts = append(stmts, kir.Store{To: at.element(op.Out[0]), Value: in.At(at.offset(op.Node.Axes))})
+			from := at.tensor(l.inputs[op.Node.Name], op.Node.Axes)
+			stmts = append(stmts, kir.Store{To: at.element(op.Out[0]), Value: from, Streaming: l.Config.StreamLoads && l.readsLast(op)})
+		case op.StoresPartial():
+			stmts = append(stmts, kir.Store{To: at.partial(op), Value: at.value(op.In[0])})
 		case op.Kind == scheduler.Store:
-			out := l.kernel.Buffers[len(p.Inputs)+slices.Index(p.Outputs, op.Output)]
-			stmts = append(stmts, kir.Store{To: out.At(at.offset(op.Output.Axes)), Value: at.value(op.In[0]).As(out.Type)})
+			to := at.tensor(l.outputs[op.Output.Name], op.Output.Axes)
+			stmts = append(stmts, kir.Store{To: to, Value: at.value(op.In[0]).As(to.Type), Streaming: l.Config.StreamStores && l.Full(op.Output.Node)})
 		}
 		return stmts
 	})
+}
+
+// readsLast reports whether a load is the last of a full-size input.
+func (l *lowerer) readsLast(load *scheduler.Op) bool {
+	return l.Full(load.Node) && !slices.ContainsFunc(l.Ops, func(op *scheduler.Op) bool { return op.Node == load.Node && op.Sweep > load.Sweep })
 }
 
 // positions gives the position along every axis that an op's loops determine,
@@ -45,7 +56,10 @@ func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
 	t := op.Out[0]
 	at := make(map[*scheduler.Axis]*kir.Expr, len(t.Domain)+len(t.History))
 	for _, d := range t.Domain {
-		at[d.Axis] = l.variable(d.Axis)
+		// Every other sweep goes backwards, to begin with what is still in the cache.
+		if at[d.Axis] = l.variable(d.Axis); d.Axis == l.Step && op.Sweep%2 == 1 && !l.Config.OneStep() {
+			at[d.Axis] = minus(minus(l.extent(d.Axis), l.constant(1)), at[d.Axis])
+		}
 	}
 	for _, x := range slices.Backward(t.History) {
 		inner := l.extent(x.Inner)
@@ -57,6 +71,9 @@ func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
 			continue
 		}
 		at[x.Outer], at[x.Inner] = kir.Apply(kir.Div, at[x.Whole], inner), kir.Apply(kir.Rem, at[x.Whole], inner)
+	}
+	if at[l.Step] != nil {
+		at[l.Step] = l.variable(l.Step) // buffers are indexed by the loop, whichever way it goes
 	}
 	f.positions = at
 	return at
@@ -72,16 +89,51 @@ type site struct {
 func (s site) offset(axes fusion.Axes) *kir.Expr {
 	offset := s.constant(0)
 	for axis := range axes.All() {
-		offset = offset.Times(s.kernel.Extents[axis]).Plus(s.at[s.Roots[axis]])
+		offset = offset.Times(s.extents[axis]).Plus(s.at[s.Roots[axis]])
 	}
 	return offset
+}
+
+// tensor is the site's element of a tensor in global memory.
+func (s site) tensor(b *kir.Buffer, axes fusion.Axes) *kir.Expr {
+	strides, offset := s.strides[b], s.constant(0)
+	if strides == nil {
+		return b.At(s.offset(axes))
+	}
+	for axis := range axes.All() {
+		for whole := range s.Segment.From[axis].All() {
+			offset = offset.Plus(s.at[s.Roots[axis]].Times(strides[whole]))
+		}
+	}
+	return b.At(offset)
+}
+
+// partial is where a thread leaves its partial result for a column. Those of
+// all threads lie along the first kept axis.
+func (s site) partial(store *scheduler.Op) *kir.Expr {
+	own, offset := s.constant(0), s.constant(0)
+	for _, d := range store.Domain() {
+		if !d.Reduced {
+			own = own.Times(s.extent(d.Axis)).Plus(s.at[d.Axis])
+		}
+	}
+	for axis := range (s.Reduced | s.Kept.First()).All() {
+		if s.Reduced.Has(axis) {
+			offset = offset.Times(s.extents[axis]).Plus(s.at[s.Roots[axis]])
+		} else {
+			offset = offset.Times(s.constant(int64(s.Config.Partials()))).Plus(own)
+		}
+	}
+	return s.outputs[store.Output.Name].At(offset)
 }
 
 // element is the element of a tensor's buffer that belongs to the site.
 func (s site) element(t *scheduler.Tensor) *kir.Expr {
 	var index []*kir.Expr
 	for _, d := range s.layout(t) {
-		index = append(index, s.at[d.Axis])
+		if index = append(index, s.at[d.Axis]); s.alternates(t, d) {
+			index[len(index)-1] = kir.Apply(kir.And, s.at[d.Axis], s.constant(1))
+		}
 	}
 	return s.buffers[t].At(index...)
 }
@@ -89,6 +141,10 @@ func (s site) element(t *scheduler.Tensor) *kir.Expr {
 func (s site) value(t *scheduler.Tensor) *kir.Expr {
 	if s.facts[t.Def].folded {
 		return s.compute(t.Def)
+	}
+	if s.facts[t.Def].sync == clusterSync {
+		part, _ := t.BoundTo(s.PartBinding)
+		return &kir.Expr{Op: kir.Remote, Type: t.Type, Args: []*kir.Expr{s.element(t), s.at[part.Axis].As(fusion.I32)}}
 	}
 	return s.element(t)
 }
@@ -106,7 +162,10 @@ func (s site) compute(op *scheduler.Op) *kir.Expr {
 	case fusion.Const:
 		return kir.Constant(n.Type, n.Element())
 	case fusion.Scalar:
-		return s.kernel.Scalars[slices.Index(s.Problem.Scalars, n)]
+		if axes, counts := s.Segment.Counts[n.Name]; counts {
+			return s.product(s.kernel.Extents, axes).As(n.Type)
+		}
+		return s.scalars[n.Name]
 	case fusion.Extent:
 		return s.count(n.Over).As(n.Type)
 	case fusion.Iota:
@@ -122,6 +181,13 @@ func (s site) compute(op *scheduler.Op) *kir.Expr {
 	args := make([]*kir.Expr, len(op.In))
 	for i, in := range op.In {
 		args[i] = s.value(in)
+	}
+	// A 32-bit position compares alike with a number that is clamped to 32 bits.
+	for i, arg := range args {
+		if n.Op.IsComparison() && op.In[i].Def.Kind == scheduler.Compute && op.In[i].Def.Node.Op == fusion.Iota && arg.Op == kir.Cast && arg.Args[0].Type == fusion.I32 {
+			args[i], args[1-i] = arg.Args[0], args[1-i].As(fusion.I32)
+			break
+		}
 	}
 	if use := s.facts[op].use; use != 0 {
 		return kir.Apply(use, args...)

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/lowering/cuda"
 	"github.com/autotune-dev/autotune/lowering/kir"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// passes is the lowering, in order. Each has a file of its own.
+// passes is the lowering, in order. Each launch of a plan goes through them all.
 var passes = []struct {
 	name string
 	run  func(*lowerer)
@@ -26,10 +25,13 @@ var passes = []struct {
 	{"barriers", insertBarriers},
 	{"allocation", allocate},
 	{"projection", protectProjection},
+	{"grid loop", splitGrid},
 	{"predicates", insertPredicates},
 	{"indexing", index},
 	{"loop binding", bindLoops},
+	{"pipelining", pipeline},
 	{"buffer shrinking", shrinkBuffers},
+	{"staging", stage},
 	{"unswitching", unswitch},
 	{"vectorization", vectorize},
 	{"hoisting", hoist},
@@ -38,13 +40,14 @@ var passes = []struct {
 // lowerer is the state that the passes share.
 type lowerer struct {
 	*scheduler.Schedule
-	kernel *kir.Kernel
-	index  fusion.DType // the type of positions and offsets
+	*signature
+	stage   *kir.Stage
+	extents []*kir.Expr // of the schedule's roots
+	pass    *kir.Expr   // the variable of a split grid's loop
 
 	facts   map[*scheduler.Op]*facts
 	buffers map[*scheduler.Tensor]*kir.Buffer
 	vars    map[*scheduler.Axis]*kir.Expr
-	names   map[string]bool
 }
 
 // facts is what the analyses have found out about one op.
@@ -66,27 +69,30 @@ type Trace func(stage string, state fmt.Stringer)
 // Lower schedules and lowers a configuration. It fails only if that is illegal.
 // If trace is not nil, the kernel is also verified after each pass.
 func Lower(s *scheduler.Scheduler, c scheduler.Config, trace Trace) (*kir.Kernel, error) {
-	schedule, err := s.Schedule(c, trace)
+	plan, err := s.Schedule(c, trace)
 	if err != nil {
 		return nil, err
 	}
-	l := newLowerer(schedule)
-	for _, pass := range passes {
-		if pass.run(l); trace == nil {
-			continue
+	sig := newSignature(plan)
+	for _, schedule := range plan.Launches {
+		l := newLowerer(sig, schedule)
+		for _, pass := range passes {
+			if pass.run(l); trace == nil {
+				continue
+			}
+			if err := l.kernel.Verify(); err != nil {
+				panic(fmt.Sprintf("lowering: after %s: %v\n%s", pass.name, err, l))
+			}
+			trace(pass.name, l)
 		}
-		if err := l.kernel.Verify(); err != nil {
-			panic(fmt.Sprintf("lowering: after %s: %v\n%s", pass.name, err, l))
-		}
-		trace(pass.name, l)
 	}
-	return l.kernel, nil
+	return sig.kernel, nil
 }
 
 // String shows the facts until there are loops to show.
 func (l *lowerer) String() string {
-	if l.kernel.Body != nil {
-		return cuda.Listing(l.kernel)
+	if l.stage.Body != nil {
+		return cuda.Listing(l.stage)
 	}
 	var b strings.Builder
 	for _, op := range l.Ops {

@@ -36,7 +36,7 @@ func tasks(stmt kir.Stmt) (found []task) {
 
 // expandTasks replaces each task with statements.
 func (l *lowerer) expandTasks(expand func(task) []kir.Stmt) {
-	l.kernel.Body = kir.Rewrite(l.kernel.Body, func(s kir.Stmt) []kir.Stmt {
+	l.stage.Body = kir.Rewrite(l.stage.Body, func(s kir.Stmt) []kir.Stmt {
 		if pending, ok := s.(kir.Pending); ok {
 			return expand(pending.Stringer.(task))
 		}
@@ -46,6 +46,7 @@ func (l *lowerer) expandTasks(expand func(task) []kir.Stmt) {
 
 // buildNests opens the loops that the inliner asked for. Each outermost nest
 // has parallel loops of its own, so that a barrier can go between any two.
+// Columns start before them all.
 func buildNests(l *lowerer) {
 	var open []*loop
 	for _, op := range l.Ops {
@@ -54,6 +55,11 @@ func buildNests(l *lowerer) {
 			open = append(open, &loop{d})
 		}
 		l.facts[op].loops = open
+	}
+	for _, op := range l.Ops {
+		if op.Kind == scheduler.Accumulate {
+			l.stage.Body = append(l.stage.Body, l.loopsOver(op.Out[0].Stored(), []kir.Stmt{kir.Pending{Stringer: task{op, true}}})...)
+		}
 	}
 	for ops := range nestsAt(l.Ops, 0) {
 		var parallel []scheduler.Dim
@@ -64,7 +70,7 @@ func buildNests(l *lowerer) {
 				}
 			}
 		}
-		l.kernel.Body = append(l.kernel.Body, l.loopsOver(parallel, l.nest(ops, 0))...)
+		l.stage.Body = append(l.stage.Body, l.loopsOver(parallel, l.nest(ops, 0))...)
 	}
 }
 
@@ -92,7 +98,7 @@ func (l *lowerer) nest(ops []*scheduler.Op, depth int) []kir.Stmt {
 	var before, body []kir.Stmt
 	for _, op := range ops {
 		own := op.Loops()
-		if slices.IndexFunc(own, reduces) == depth {
+		if op.Kind == scheduler.Reduce && slices.IndexFunc(own, reduces) == depth {
 			start := []kir.Stmt{kir.Pending{Stringer: task{op, true}}}
 			before = append(before, l.loopsOver(slices.DeleteFunc(own[depth:], reduces), start)...)
 		}

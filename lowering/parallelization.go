@@ -14,7 +14,7 @@ func checkParallelization(l *lowerer) {
 	for _, op := range l.Ops {
 		var seen bindings
 		for _, d := range op.Domain() {
-			if !d.Binding.IsParallel() {
+			if !d.Binding.IsParallel() || d.Binding == scheduler.Pass {
 				continue
 			}
 			var fault string
@@ -52,7 +52,7 @@ func (l *lowerer) withinWarp(d scheduler.Dim) bool {
 }
 
 // bindings is a set of parallel bindings.
-type bindings uint8
+type bindings uint16
 
 func (s bindings) has(b scheduler.Binding) bool { return s&(1<<b) != 0 }
 

@@ -9,13 +9,13 @@ import (
 // lane, because its vector may straddle the end of a row.
 
 // unwrap finds the access in a vector loop, and the tests round it.
-func unwrap(loop kir.For) (access kir.Store, tests []*kir.Expr) {
-	for body := loop.Body[0]; ; {
-		test, guarded := body.(kir.If)
+func unwrap(loop kir.For) (access kir.Stmt, tests []*kir.Expr) {
+	for access = loop.Body[0]; ; {
+		test, guarded := access.(kir.If)
 		if !guarded {
-			return body.(kir.Store), tests
+			return access, tests
 		}
-		body, tests = test.Then[0], append(tests, test.Cond)
+		access, tests = test.Then[0], append(tests, test.Cond)
 	}
 }
 
@@ -48,10 +48,10 @@ func (l *lowerer) peeledLoads(v vector, load kir.Store, whole []kir.Stmt, tests 
 	return []kir.Stmt{kir.If{Cond: v.at(inRow, 0), Then: []kir.Stmt{either}}}
 }
 
-// lead is how far into a vector the row at a site starts.
+// lead is how far into a vector the run at a site starts.
 func (s site) lead(vector *kir.Expr) *kir.Expr {
-	length := s.kernel.Extents[len(s.Roots)-1]
-	return kir.Apply(kir.Rem, s.offset(s.Kept).Times(kir.Apply(kir.Rem, length, vector)), vector)
+	length := s.extents[len(s.Roots)-1]
+	return kir.Apply(kir.Rem, s.offset(s.Problem.Shape.Axes()>>1).Times(kir.Apply(kir.Rem, length, vector)), vector)
 }
 
 // atLeastZero is the test that leaves out what comes before a row.

@@ -148,8 +148,9 @@ func TestOffsetsBeyond32Bits(t *testing.T) {
 		s := testkit.Scheduler(t, "rms_norm bf16 8388624x256 1 eps=0")
 		k, err := lowering.Lower(s, testkit.Config(t, `{"vector_width":8,"threads_reduction":32,"threads_iter_dom":4,"persistent_kernel":true}`), nil)
 		testkit.Must(t, err)
-		m, err := sim.NewMachine(s.Device, load, k, s.Problem)
+		machines, err := sim.NewMachines(s.Device, load, k, s.Problem)
 		testkit.Must(t, err)
+		m := machines[0]
 		const block = 4 * 256
 		last := func(b *sim.Buffer) []byte { return b.Data[max(len(b.Data)-2*block, 0):] }
 		for _, b := range m.Buffers {

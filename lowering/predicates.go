@@ -27,7 +27,7 @@ func insertPredicates(l *lowerer) {
 		}
 		return l.onlyAtZero(l.facts[t.op].only, body)
 	})
-	l.kernel.Body = kir.Rewrite(l.kernel.Body, func(s kir.Stmt) []kir.Stmt {
+	l.stage.Body = kir.Rewrite(l.stage.Body, func(s kir.Stmt) []kir.Stmt {
 		if alloc, ok := s.(kir.Alloc); ok {
 			s = kir.Alloc{Buffer: alloc.Buffer, Zeroed: zeroed[alloc.Buffer]}
 		}
@@ -37,8 +37,13 @@ func insertPredicates(l *lowerer) {
 
 // tests lists the conditions under which an op's position is its to handle.
 func (l *lowerer) tests(op *scheduler.Op) []kir.If {
-	if op.Kind == scheduler.Compute || op.Kind == scheduler.Publish {
+	switch op.Kind {
+	case scheduler.Compute, scheduler.Publish, scheduler.Stage:
 		return nil
+	case scheduler.Load:
+		if op.In != nil {
+			return nil
+		}
 	}
 	t, positions := op.Out[0], l.positions(op)
 	// Rows beyond the last may reduce what they like: nothing stores the result.
@@ -60,19 +65,39 @@ func (l *lowerer) tests(op *scheduler.Op) []kir.If {
 			tests = append(tests, kir.If{Cond: kir.Apply(kir.Eq, positions[a], l.constant(0))})
 		}
 	}
-	// Those along the kept axes go first, since more loops leave them unchanged.
-	for _, reduced := range []bool{false, true} {
-		for _, x := range t.History {
-			if !x.Ragged || withinRagged(x.Whole) || x.Whole.Reduced != reduced || op.Kind == scheduler.Reduce && !reduced {
-				continue
+	return append(tests, l.bounds(op)...)
+}
+
+// bounds tests an op's position against each split that reaches past its axis.
+// The tests that more loops leave unchanged go first: those along the kept axes,
+// and last those that differ within a vector.
+func (l *lowerer) bounds(op *scheduler.Op) []kir.If {
+	var kept, reduced, ends []kir.If
+	t, positions := op.Out[0], l.positions(op)
+	_, isVector := t.BoundTo(scheduler.Vector)
+	for _, x := range t.History {
+		if !x.Ragged || withinRagged(x.Whole) || op.Kind == scheduler.Reduce && !x.Whole.Reduced {
+			continue
+		}
+		a := x.Whole
+		if x.Straddles && !a.Reduced && isVector {
+			a = x.Outer // a shifted load may read on into the next run
+		}
+		test := kir.If{Cond: kir.Apply(kir.Lt, positions[a], l.extent(a)), Bounds: true}
+		switch {
+		case !a.Reduced:
+			kept = append(kept, test)
+		case !x.Straddles:
+			reduced = append(reduced, test)
+		default:
+			// A tile that has several runs of a row is not within them if its corners are.
+			if test.Bounds = l.Reduced.Len() == 1; x.Lead > 0 {
+				ends = append(ends, kir.If{Cond: atLeastZero(positions[a]), Bounds: test.Bounds})
 			}
-			if x.Lead > 0 {
-				tests = append(tests, kir.If{Cond: atLeastZero(positions[x.Whole]), Bounds: true})
-			}
-			tests = append(tests, kir.If{Cond: kir.Apply(kir.Lt, positions[x.Whole], l.extent(x.Whole)), Bounds: true})
+			ends = append(ends, test)
 		}
 	}
-	return tests
+	return slices.Concat(kept, reduced, ends)
 }
 
 // repeatedAlong lists the axes that a tensor's loops run along, though its
@@ -101,7 +126,7 @@ func withinRagged(a *scheduler.Axis) bool {
 // onlyAtZero has a body run only at position 0 along some bindings.
 func (l *lowerer) onlyAtZero(set bindings, body []kir.Stmt) []kir.Stmt {
 	for b := range set.all() {
-		body = []kir.Stmt{kir.If{Cond: kir.Apply(kir.Eq, kir.PositionOn(b), kir.Int(fusion.I32, 0)), Then: body}}
+		body = []kir.Stmt{kir.If{Cond: kir.Apply(kir.Eq, l.positionOn(b), l.constant(0)), Then: body}}
 	}
 	return body
 }

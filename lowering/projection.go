@@ -14,7 +14,7 @@ func protectProjection(l *lowerer) {
 	}
 	lastRead := map[*scheduler.Tensor]int{} // the sweep
 	var body []kir.Stmt
-	for _, nest := range l.kernel.Body {
+	for _, nest := range l.stage.Body {
 		for _, t := range tasks(nest) {
 			for _, in := range t.op.In {
 				if in.Def.Kind != scheduler.Load || in.Roots&l.Reduced == 0 {
@@ -28,5 +28,5 @@ func protectProjection(l *lowerer) {
 		}
 		body = append(body, nest)
 	}
-	l.kernel.Body = body
+	l.stage.Body = body
 }

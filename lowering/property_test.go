@@ -47,9 +47,14 @@ func TestRandomFusionsMatchTheReference(t *testing.T) {
 			program, description := testkit.RandomProgram(t, random)
 			s, err := scheduler.New(program.Problem, scheduler.H100)
 			testkit.Must(t, err)
-			space := s.Space()
-			random.Shuffle(len(space), func(i, j int) { space[i], space[j] = space[j], space[i] })
-			if !checkConfigs(t, s, testkit.Spread(space, each), load, seed, description) {
+			tilings, configs := s.Tilings(), make([]scheduler.Config, each)
+			for i := range configs {
+				configs[i] = testkit.RandomConfig(s, tilings, random)
+			}
+			if seed%8 == 0 {
+				configs[0] = s.Plain()
+			}
+			if !checkConfigs(t, s, configs, load, seed, description) {
 				undecided++
 			}
 		}
@@ -60,7 +65,7 @@ func TestRandomFusionsMatchTheReference(t *testing.T) {
 }
 
 func TestBuiltinsMatchTheReference(t *testing.T) {
-	layouts := []string{"bf16 37x520 1", "f32 300x72 0", "f16 9x1031 1", "f16 5x6x136 0+2", "f64 3x40x7x6 1+3"}
+	layouts := []string{"bf16 37x520 1", "f32 300x72 0", "f16 9x1031 1", "f16 5x6x136 0+2", "f64 3x40x7x6 1+3", "bf16 72x17 1", "f16 6x8x35 0+2"}
 	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
 		for i, op := range script.Builtins() {
 			for j, layout := range layouts {
@@ -73,7 +78,12 @@ func TestBuiltinsMatchTheReference(t *testing.T) {
 					continue
 				}
 				s := testkit.Scheduler(t, line)
-				if !checkConfigs(t, s, testkit.Spread(s.Space(), each), load, 0, line) {
+				tilings, random := s.Tilings(), rand.New(rand.NewPCG(uint64(i), uint64(j)))
+				configs := testkit.Spread(tilings, each/2)
+				for range each / 2 {
+					configs = append(configs, testkit.RandomConfig(s, tilings, random))
+				}
+				if !checkConfigs(t, s, configs, load, 0, line) {
 					t.Errorf("%s: the oracle decided nothing", line)
 				}
 			}

@@ -12,11 +12,13 @@ import (
 // thread's own index or the variable of a loop round its allocation.
 func shrinkBuffers(l *lowerer) {
 	s := shrinker{}
-	for _, b := range l.kernel.Buffers {
-		s.declare(b, nil)
+	for _, b := range l.buffers {
+		if b.Space == kir.Scratch {
+			s.declare(b, nil)
+		}
 	}
-	s.survey(l.kernel.Body, nil)
-	l.kernel.Body = kir.Map(l.kernel.Body, func(e *kir.Expr) *kir.Expr {
+	s.survey(l.stage.Body, nil)
+	l.stage.Body = kir.Map(l.stage.Body, func(e *kir.Expr) *kir.Expr {
 		if e.Op != kir.Read || s[e.Buffer] == nil {
 			return e
 		}
@@ -53,9 +55,7 @@ type bufferUse struct {
 }
 
 func (s shrinker) declare(b *kir.Buffer, fixed []*kir.Expr) {
-	if b.Space == kir.Local || b.Space == kir.Shared || b.Space == kir.Scratch {
-		s[b] = &bufferUse{fixed: slices.Clone(fixed), varies: make([]bool, len(b.Shape))}
-	}
+	s[b] = &bufferUse{fixed: slices.Clone(fixed), varies: make([]bool, len(b.Shape))}
 }
 
 func (s shrinker) survey(body []kir.Stmt, loops []*kir.Expr) {
@@ -82,7 +82,7 @@ func (s shrinker) access(e *kir.Expr) {
 	}
 	changes := func(part *kir.Expr) bool {
 		if part.Op == kir.Position {
-			return e.Buffer.Space == kir.Scratch || e.Buffer.Space == kir.Shared && !part.Binding.IsBlock()
+			return e.Buffer.Space == kir.Scratch || e.Buffer.Space.IsShared() && !part.Binding.IsBlock()
 		}
 		return part.Op == kir.Var && !slices.Contains(use.fixed, part)
 	}

@@ -14,12 +14,13 @@ type sync uint8
 const (
 	noSync      sync = iota
 	blockSync        // shared memory, and a barrier
+	clusterSync      // each block's shared memory, and the cluster's barrier
 	lastBlock        // global memory; only the last block to arrive goes on
 	gridBarrier      // global memory; every block waits
 )
 
 func (s sync) String() string {
-	return [...]string{"", "shared memory, block barrier", "global memory, last block goes on", "global memory, grid barrier"}[s]
+	return [...]string{"", "shared memory, block barrier", "shared memory, cluster barrier", "global memory, last block goes on", "global memory, grid barrier"}[s]
 }
 
 // mapSyncs decides where each tensor lives. If a consumer binds one of the
@@ -30,6 +31,9 @@ func mapSyncs(l *lowerer) {
 		switch op.Kind {
 		case scheduler.Store:
 			f.memory = kir.Output
+			continue
+		case scheduler.Stage:
+			f.memory = kir.Staging
 			continue
 		case scheduler.Publish:
 		default:
@@ -42,7 +46,9 @@ func mapSyncs(l *lowerer) {
 		switch {
 		case across&^l.launched(isThread) == 0:
 			f.memory, f.sync = kir.Shared, blockSync
-		case slices.ContainsFunc(l.Ops[i+1:], func(later *scheduler.Op) bool { return boundAlong(later, across) }):
+		case l.Config.Cluster:
+			f.memory, f.sync = kir.Shared, clusterSync
+		case l.Config.KeptBlocks > 0, slices.ContainsFunc(l.Ops[i+1:], func(later *scheduler.Op) bool { return boundAlong(later, across) }):
 			f.memory, f.sync = kir.Scratch, gridBarrier
 		default:
 			f.memory, f.sync = kir.Scratch, lastBlock

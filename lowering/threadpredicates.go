@@ -22,12 +22,12 @@ func findThreadPredicates(l *lowerer) {
 		f := l.facts[op]
 		f.only = l.launched(func(b scheduler.Binding) bool {
 			switch {
-			case boundAlong(op, 1<<b), b == scheduler.BlockY && i >= takeover:
+			case boundAlong(op, 1<<b), b == l.PartBinding && i >= takeover, b == scheduler.Pass && op.StoresPartial():
 				return false
 			case f.shuffle != nil:
 				return b.IsBlock() || l.threadStride(b)%scheduler.WarpSize == 0 // warps stay whole
 			}
-			return f.memory != kir.Shared || isThread(b)
+			return !f.memory.IsShared() || isThread(b)
 		})
 		if f.memory != kir.Local {
 			continue

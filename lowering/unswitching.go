@@ -13,15 +13,15 @@ import (
 // gets a second body, with no bounds tests, for a tile that lies wholly inside
 // the problem.
 func unswitch(l *lowerer) {
-	body := joinTests(kir.Rewrite(l.kernel.Body, func(stmt kir.Stmt) []kir.Stmt {
+	body := joinTests(kir.Rewrite(l.stage.Body, func(stmt kir.Stmt) []kir.Stmt {
 		if loop, ok := stmt.(kir.For); ok {
 			loop.Body = joinTests(loop.Body)
 			stmt = liftTests(loop)
 		}
 		return []kir.Stmt{stmt}
 	}))
-	l.kernel.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
-		if loop, ok := stmt.(kir.For); ok && loop.Binding == scheduler.Serial {
+	l.stage.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
+		if loop, ok := stmt.(kir.For); ok && loop.Binding == scheduler.Serial && loop.Var != l.pass {
 			loop.Body = version(loop.Body)
 			stmt = loop
 		}
@@ -60,7 +60,7 @@ func liftTests(loop kir.For) kir.Stmt {
 	last := len(loop.Body) - 1
 	allocations := loop.Body[:last]
 	test, ok := loop.Body[last].(kir.If)
-	if !ok || slices.ContainsFunc(allocations, func(s kir.Stmt) bool { return !isAlloc(s) }) || test.Cond.Mentions(loop.Var) {
+	if !ok || len(test.Else) > 0 || slices.ContainsFunc(allocations, func(s kir.Stmt) bool { return !isAlloc(s) }) || test.Cond.Mentions(loop.Var) {
 		return loop
 	}
 	loop.Body = slices.Concat(allocations, test.Then)
@@ -73,7 +73,7 @@ func liftTests(loop kir.For) kir.Stmt {
 func version(tile []kir.Stmt) []kir.Stmt {
 	var whole *kir.Expr
 	var seen []*kir.Expr
-	tests := 0
+	tests, allGo := 0, true
 	var collect func(body []kir.Stmt, last kir.Values)
 	collect = func(body []kir.Stmt, last kir.Values) {
 		for _, stmt := range body {
@@ -85,6 +85,7 @@ func version(tile []kir.Stmt) []kir.Stmt {
 			case kir.If:
 				collect(s.Then, last)
 				if !s.Bounds {
+					allGo = allGo && s.Cond.Op == kir.Eq
 					continue
 				}
 				cond := s.Cond.Map(func(e *kir.Expr) *kir.Expr {
@@ -115,7 +116,7 @@ func version(tile []kir.Stmt) []kir.Stmt {
 				return s.Then
 			}
 		case kir.Alloc:
-			stmt = kir.Alloc{Buffer: s.Buffer}
+			stmt = kir.Alloc{Buffer: s.Buffer, Zeroed: s.Zeroed && !allGo}
 		}
 		return []kir.Stmt{stmt}
 	})

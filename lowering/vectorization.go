@@ -15,31 +15,11 @@ const wordBytes = 4
 // narrower than a register stay packed in words until they are used.
 func vectorize(l *lowerer) {
 	packed := map[*kir.Buffer]*kir.Buffer{}
-	body := kir.Rewrite(l.kernel.Body, func(stmt kir.Stmt) []kir.Stmt {
-		loop, ok := stmt.(kir.For)
-		if !ok || loop.Binding != scheduler.Vector {
-			return []kir.Stmt{stmt}
+	body := kir.Rewrite(kir.Rewrite(l.stage.Body, joinVectorLoops), func(stmt kir.Stmt) []kir.Stmt {
+		if loop, ok := stmt.(kir.For); ok && loop.Binding == scheduler.Vector {
+			return l.vectorLoop(loop, packed)
 		}
-		store, tests := unwrap(loop)
-		v := vector{loop.Var, l.Config.Vector, store.To.Type.Size()}
-		switch {
-		case v.width*v.size < wordBytes:
-			loop.Binding = scheduler.Unroll
-			return []kir.Stmt{loop}
-		case store.To.Buffer.Space.IsGlobal() && tests != nil:
-			return v.peeledStores(loop, v.stores(store), tests)
-		case store.To.Buffer.Space.IsGlobal():
-			return v.stores(store)
-		}
-		if local := store.To.Buffer; v.size < wordBytes && packed[local] == nil {
-			words := local.Len(nil) * int64(v.size) / wordBytes
-			packed[local] = &kir.Buffer{Name: local.Name, Type: fusion.I32, Shape: []*kir.Expr{l.constant(words)}}
-		}
-		loads := v.loads(store, packed[store.To.Buffer])
-		if tests != nil {
-			return l.peeledLoads(v, store, loads, tests, packed[store.To.Buffer])
-		}
-		return loads
+		return []kir.Stmt{stmt}
 	})
 	body = kir.Map(body, func(e *kir.Expr) *kir.Expr {
 		if packed[e.Buffer] == nil {
@@ -48,7 +28,7 @@ func vectorize(l *lowerer) {
 		word, element := kir.DivRem(e.Args[0], int64(wordBytes/e.Type.Size()))
 		return &kir.Expr{Op: kir.Unpack, Type: e.Type, Args: []*kir.Expr{packed[e.Buffer].At(word), element}}
 	})
-	l.kernel.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
+	l.stage.Body = kir.Rewrite(body, func(stmt kir.Stmt) []kir.Stmt {
 		switch s := stmt.(type) {
 		case kir.Alloc:
 			stmt = kir.Alloc{Buffer: cmp.Or(packed[s.Buffer], s.Buffer), Zeroed: s.Zeroed}
@@ -62,6 +42,54 @@ func vectorize(l *lowerer) {
 	})
 }
 
+// joinVectorLoops makes one loop of a flat vector's two.
+func joinVectorLoops(stmt kir.Stmt) []kir.Stmt {
+	if runs, ok := stmt.(kir.For); ok && runs.Binding == scheduler.Vector {
+		if run, ok := runs.Body[0].(kir.For); ok {
+			at := kir.Values{runs.Var: kir.Apply(kir.Div, run.Var, run.Extent), run.Var: kir.Apply(kir.Rem, run.Var, run.Extent)}
+			run.Extent, run.Body = runs.Extent.Times(run.Extent), kir.Map(run.Body, at.Of)
+			stmt = run
+		}
+	}
+	return []kir.Stmt{stmt}
+}
+
+// vectorLoop notes in packed the buffer of words that takes the place of a local one.
+func (l *lowerer) vectorLoop(loop kir.For, packed map[*kir.Buffer]*kir.Buffer) []kir.Stmt {
+	access, tests := unwrap(loop)
+	width, _ := loop.Extent.Int64()
+	if copying, ok := access.(kir.CopyAsync); ok {
+		return vector{loop.Var, int(width), copying.To.Type.Size()}.copies(copying)
+	}
+	store := access.(kir.Store)
+	v, local := vector{loop.Var, int(width), store.To.Type.Size()}, store.To.Buffer
+	switch {
+	case v.perAccess()*v.size < wordBytes:
+		loop.Binding = scheduler.Unroll
+		return []kir.Stmt{loop}
+	case local.Space != kir.Local && tests != nil:
+		return v.peeledStores(loop, v.stores(store), tests)
+	case local.Space != kir.Local:
+		return v.stores(store)
+	}
+	if v.size < wordBytes && packed[local] == nil {
+		words := local.Len(nil) * int64(v.size) / wordBytes
+		packed[local] = &kir.Buffer{Name: local.Name, Type: fusion.I32, Shape: []*kir.Expr{l.constant(words)}}
+	}
+	var loads []kir.Stmt
+	for _, load := range v.loads(store, packed[local]) {
+		if l.Shifts(l.Config) {
+			loads = append(loads, l.shifted(v, load)...)
+		} else {
+			loads = append(loads, load)
+		}
+	}
+	if tests != nil {
+		return l.peeledLoads(v, store, loads, tests, packed[local])
+	}
+	return loads
+}
+
 // vector is a vector loop over elements of some size.
 type vector struct {
 	lane        *kir.Expr
@@ -69,7 +97,12 @@ type vector struct {
 }
 
 // perAccess is the number of elements that one access moves.
-func (v vector) perAccess() int { return min(v.width, scheduler.VectorBytes/v.size) }
+func (v vector) perAccess() int { return min(v.width&-v.width, scheduler.VectorBytes/v.size) }
+
+// streams reports whether the accesses can take a statement's hint.
+func (v vector) streams(s kir.Store) bool {
+	return s.Streaming && v.perAccess()*v.size == scheduler.VectorBytes && !s.To.Buffer.Space.IsShared()
+}
 
 func (v vector) at(e *kir.Expr, lane int) *kir.Expr {
 	return e.Map(kir.Values{v.lane: kir.Int(v.lane.Type, int64(lane))}.Of)
@@ -77,16 +110,23 @@ func (v vector) at(e *kir.Expr, lane int) *kir.Expr {
 
 // address is where the access that starts at a lane goes.
 func (v vector) address(element *kir.Expr, lane int) *kir.Expr {
-	moving, _ := kir.Linear(element.Args[0]).Split(func(t kir.Term) bool { return t.Factor != nil && t.Factor.Mentions(v.lane) })
-	if len(moving.Terms) != 1 || moving.Terms[0] != (kir.Term{Factor: v.lane, Scale: 1}) {
+	first, next := v.at(element, lane), v.at(element, lane+1)
+	if kir.Linear(next.Args[0]).Constant() != kir.Linear(first.Args[0]).Constant()+1 {
 		panic(fmt.Sprintf("lowering: a vector of %s is not contiguous", element.Buffer.Name))
 	}
-	return v.at(element, lane)
+	return first
 }
 
-func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.Stmt) {
+func (v vector) copies(c kir.CopyAsync) (stmts []kir.Stmt) {
 	for lane := 0; lane < v.width; lane += v.perAccess() {
-		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess()}
+		stmts = append(stmts, kir.CopyAsync{To: v.address(c.To, lane), From: v.address(c.From, lane), Bytes: v.at(c.Bytes, lane)})
+	}
+	return stmts
+}
+
+func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.LoadVector) {
+	for lane := 0; lane < v.width; lane += v.perAccess() {
+		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess(), Streaming: v.streams(store)}
 		if words != nil {
 			word, _ := kir.DivRem(load.To.Args[0], int64(v.perWord()))
 			load.To, load.Count = words.At(word), load.Count*v.size/wordBytes
@@ -112,7 +152,7 @@ func (v vector) word(e *kir.Expr, lane int) *kir.Expr {
 
 func (v vector) stores(store kir.Store) (stmts []kir.Stmt) {
 	for first := 0; first < v.width; first += v.perAccess() {
-		access := kir.StoreVector{To: v.address(store.To, first)}
+		access := kir.StoreVector{To: v.address(store.To, first), Streaming: v.streams(store)}
 		for lane := first; lane < first+v.perAccess(); lane += v.perWord() {
 			access.Values = append(access.Values, v.word(store.Value, lane))
 		}

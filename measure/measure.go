@@ -71,6 +71,15 @@ func NewCandidate(s *scheduler.Scheduler, c scheduler.Config) (*Candidate, error
 	return &Candidate{Config: c, Kernel: k, Source: cuda.Print(k)}, nil
 }
 
+// Resources is the most that any stage of a compiled candidate takes.
+func (c *Candidate) Resources() (most nvrtc.Resources) {
+	for stage := range c.Kernel.Stages {
+		r := c.Binary.Resources[c.Source.Entry(stage)]
+		most.Registers, most.LocalBytes, most.SpilledBytes = max(most.Registers, r.Registers), max(most.LocalBytes, r.LocalBytes), max(most.SpilledBytes, r.SpilledBytes)
+	}
+	return most
+}
+
 // Status is how a trial ended. Databases store the numbers.
 type Status uint8
 

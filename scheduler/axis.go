@@ -26,10 +26,10 @@ type Transform struct {
 	Merge bool
 	// Ragged reports whether a split reaches past the end of Whole.
 	Ragged bool
-	// Peeled reports whether this is a split into vectors that straddle rows. They
-	// start up to Lead positions before Whole does, by how the row lies in memory.
-	Peeled bool
-	Lead   int64
+	// Straddles reports whether this is a split into vectors that straddle runs of
+	// memory. They start up to Lead positions before Whole does, by how the run lies.
+	Straddles bool
+	Lead      int64
 }
 
 // Binding says how the positions of an axis are visited.
@@ -45,11 +45,14 @@ const (
 	ThreadZ
 	BlockX
 	BlockY
+	// Pass is the blocks that a split grid takes in turn. They are as independent
+	// as any others, so until the loop is made it counts as parallel.
+	Pass
 	NumBindings
 )
 
 func (b Binding) String() string {
-	return [...]string{"serial", "unroll", "vector", "threadIdx.x", "threadIdx.y", "threadIdx.z", "blockIdx.x", "blockIdx.y"}[b]
+	return [...]string{"serial", "unroll", "vector", "threadIdx.x", "threadIdx.y", "threadIdx.z", "blockIdx.x", "blockIdx.y", "pass"}[b]
 }
 
 // IsParallel reports whether b is an index of a thread or of a block.

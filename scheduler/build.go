@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 )
@@ -11,16 +12,27 @@ import (
 // so built once, or built again for each sweep.
 func buildTensors(s *Schedule) {
 	b := tensorBuilder{s, map[instance]*Tensor{}}
+	var copies, partials []*Op
 	for i, sw := range s.sweeps {
 		var step []*Op
 		for _, out := range sw.outputs {
 			step = append(step, b.store(out, i))
+		}
+		for _, out := range sw.columns {
+			total := b.accumulate(out.Node, i)
+			step, partials = append(step, total.Def), append(partials, b.write(out, total, i))
 		}
 		if sw.reductions != nil {
 			step = append(step, b.reduce(sw.reductions, i))
 		}
 		s.steps = append(s.steps, step)
 	}
+	for _, op := range s.Ops {
+		if op.Kind == Stage {
+			copies = append(copies, op)
+		}
+	}
+	s.steps = slices.Concat([][]*Op{copies}, s.steps, [][]*Op{partials})
 }
 
 type instance struct {
@@ -28,8 +40,9 @@ type instance struct {
 	sweep int
 }
 
-// everySweep stands for the sweep of a value that is built once.
-const everySweep = -1
+// These stand for the sweep of a value that is built once, and of an input's
+// copy in shared memory.
+const everySweep, staged = -1, -2
 
 type tensorBuilder struct {
 	*Schedule
@@ -46,9 +59,11 @@ func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
 	}
 	op, name, roots := &Op{Kind: Compute, Node: n, Sweep: sweep}, n.Op.String(), n.Axes
 	if n.Op == fusion.Input {
-		op.Kind, name = Load, n.Name
+		if op.Kind, name = Load, n.Name; b.Config.Staged && !b.Regroups(b.Config) && b.Full(n) {
+			op.In = []*Tensor{b.stage(n)}
+		}
 	}
-	if b.swept(n) && b.Peels(b.Config.Vector) {
+	if b.swept(n) && b.Peels(b.Config) {
 		roots = b.Problem.Shape.Axes() // a thread's place in a row depends on the row
 	}
 	for _, arg := range n.Args {
@@ -57,6 +72,15 @@ func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
 	}
 	b.built[key] = b.newTensor(name, n.Type, roots)
 	b.add(op, b.built[key])
+	return b.built[key]
+}
+
+func (b tensorBuilder) stage(n *fusion.Node) *Tensor {
+	key := instance{n, staged}
+	if b.built[key] == nil {
+		b.built[key] = b.newTensor(n.Name+"_staged", n.Type, n.Axes)
+		b.add(&Op{Kind: Stage, Node: n}, b.built[key])
+	}
 	return b.built[key]
 }
 
@@ -73,7 +97,10 @@ func (b tensorBuilder) store(out fusion.Output, sweep int) *Op {
 	if value.Op == fusion.Cast {
 		value = value.Args[0] // the store casts, two halves at a time if it can
 	}
-	in := b.tensor(value, sweep)
+	return b.write(out, b.tensor(value, sweep), sweep)
+}
+
+func (b tensorBuilder) write(out fusion.Output, in *Tensor, sweep int) *Op {
 	op := &Op{Kind: Store, Output: out, In: []*Tensor{in}, Sweep: sweep}
 	b.add(op, b.newTensor(out.Name, out.Type, in.storedRoots(b.Reduced)))
 	return op

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -30,6 +31,33 @@ type Config struct {
 	// Online computes a softmax's sum with its maximum, or a variance with its
 	// mean, in one sweep.
 	Online bool `json:"online_reduction"`
+
+	// Schedule3D tiles the innermost reduced axis apart from the others, which
+	// take the Outer factors of the three sizes for the reduction.
+	Schedule3D   bool `json:"schedule_3d"`
+	OuterThreads int  `json:"threads_outer_reduction"`
+	OuterUnroll  int  `json:"unroll_outer_reduction"`
+	OuterBlocks  int  `json:"blocks_outer_reduction"`
+
+	// KeptBlocks, unless it is 0, splits the grid: so many blocks take the tiles of
+	// rows in passes.
+	KeptBlocks int `json:"blocks_iter_dom"`
+	// FlipGrid has the blocks of a row along x, so that they start together.
+	FlipGrid bool `json:"flip_grid"`
+	// Cluster has the blocks of a row meet in each other's shared memory.
+	Cluster bool `json:"cluster_reduction"`
+	// Combined reduces columns in the pass that reduces rows.
+	Combined bool `json:"combined_inner_outer"`
+
+	// Flat makes a vector of several whole runs of the innermost axis.
+	Flat bool `json:"flat_tile"`
+	// Staged copies each tile to shared memory, asynchronously.
+	Staged bool `json:"stage_in_shared_memory"`
+	// These tell the caches that a full-size tensor will not be needed again.
+	StreamLoads  bool `json:"stream_loads"`
+	StreamStores bool `json:"stream_stores"`
+	// MaxRegisters caps each thread's registers, unless it is 0.
+	MaxRegisters int `json:"max_registers"`
 }
 
 // Parameter is one field of a [Config]. Exactly one of its accessors is set.
@@ -51,6 +79,19 @@ var Parameters = []Parameter{
 	{Name: "persistent_kernel", flag: func(c *Config) *bool { return &c.Persistent }},
 	{Name: "project_persistent_buffers", flag: func(c *Config) *bool { return &c.Project }},
 	{Name: "online_reduction", flag: func(c *Config) *bool { return &c.Online }},
+	{Name: "schedule_3d", flag: func(c *Config) *bool { return &c.Schedule3D }},
+	{Name: "threads_outer_reduction", size: func(c *Config) *int { return &c.OuterThreads }},
+	{Name: "unroll_outer_reduction", size: func(c *Config) *int { return &c.OuterUnroll }},
+	{Name: "blocks_outer_reduction", size: func(c *Config) *int { return &c.OuterBlocks }},
+	{Name: "blocks_iter_dom", size: func(c *Config) *int { return &c.KeptBlocks }},
+	{Name: "flip_grid", flag: func(c *Config) *bool { return &c.FlipGrid }},
+	{Name: "cluster_reduction", flag: func(c *Config) *bool { return &c.Cluster }},
+	{Name: "combined_inner_outer", flag: func(c *Config) *bool { return &c.Combined }},
+	{Name: "flat_tile", flag: func(c *Config) *bool { return &c.Flat }},
+	{Name: "stage_in_shared_memory", flag: func(c *Config) *bool { return &c.Staged }},
+	{Name: "stream_loads", flag: func(c *Config) *bool { return &c.StreamLoads }},
+	{Name: "stream_stores", flag: func(c *Config) *bool { return &c.StreamStores }},
+	{Name: "max_registers", size: func(c *Config) *int { return &c.MaxRegisters }},
 }
 
 // Get is the parameter's value in c. A flag is 0 or 1.
@@ -73,7 +114,8 @@ func (p Parameter) Set(c *Config, value int) {
 	}
 }
 
-// ParseConfig reads a configuration in JSON. A size that is left out is 1.
+// ParseConfig reads a configuration in JSON. A size that is left out is 1,
+// or 0 if that turns its parameter off.
 func ParseConfig(text string) (Config, error) {
 	c := Config{Vector: 1, ReduceThreads: 1, ReduceUnroll: 1, ReduceBlocks: 1, KeptThreads: 1, KeptUnroll: 1}
 	err := json.Unmarshal([]byte(text), &c, json.RejectUnknownMembers(true))
@@ -86,6 +128,9 @@ func ParseConfig(text string) (Config, error) {
 	if err != nil {
 		return c, fmt.Errorf("%q is not a JSON object such as a line of `space --json`", text)
 	}
+	if c.Schedule3D {
+		c.OuterThreads, c.OuterUnroll, c.OuterBlocks = cmp.Or(c.OuterThreads, 1), cmp.Or(c.OuterUnroll, 1), cmp.Or(c.OuterBlocks, 1)
+	}
 	return c, nil
 }
 
@@ -96,7 +141,7 @@ func (c Config) String() string {
 	group := func(name string, factors ...int) {
 		var terms []string
 		for i, factor := range factors {
-			if factor != 1 {
+			if factor > 1 || factor == 1 && name == "iter" && i == 2 {
 				terms = append(terms, fmt.Sprintf("%d%c", factor, "tub"[i]))
 			}
 		}
@@ -105,14 +150,19 @@ func (c Config) String() string {
 		}
 	}
 	group("red", c.ReduceThreads, c.ReduceUnroll, c.ReduceBlocks)
-	group("iter", c.KeptThreads, c.KeptUnroll)
-	if c.Project {
-		parts = append(parts, "projected")
-	} else if c.Persistent {
-		parts = append(parts, "persistent")
-	}
-	if c.Online {
-		parts = append(parts, "online")
+	group("outer", c.OuterThreads, c.OuterUnroll, c.OuterBlocks)
+	group("iter", c.KeptThreads, c.KeptUnroll, c.KeptBlocks)
+	for _, flag := range []struct {
+		set  bool
+		word string
+	}{
+		{c.Flat, "flat"}, {c.Schedule3D, "3d"}, {c.Project, "projected"}, {c.Persistent && !c.Project, "persistent"},
+		{c.Staged, "staged"}, {c.Online, "online"}, {c.Combined, "combined"}, {c.Cluster, "cluster"}, {c.FlipGrid, "flipped"},
+		{c.StreamLoads, "ld.cs"}, {c.StreamStores, "st.cs"}, {c.MaxRegisters > 0, fmt.Sprint("regs=", c.MaxRegisters)},
+	} {
+		if flag.set {
+			parts = append(parts, flag.word)
+		}
 	}
 	return strings.Join(parts, " ")
 }
@@ -123,3 +173,9 @@ func (c Config) Threads() int { return c.ReduceThreads * c.KeptThreads }
 // Elements is the number of elements of a full-size tensor that a thread
 // handles at a time.
 func (c Config) Elements() int { return c.Vector * c.ReduceUnroll * c.KeptUnroll }
+
+// OneStep reports whether a tile must cover its row.
+func (c Config) OneStep() bool { return c.Persistent || c.Staged || c.Combined }
+
+// Partials is the number of partial results that a combined kernel leaves for each column.
+func (c Config) Partials() int { return c.KeptBlocks * c.KeptThreads }

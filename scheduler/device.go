@@ -9,6 +9,9 @@ import (
 const (
 	// MinArch is the oldest compute capability that kernels are written for.
 	MinArch = 80
+	// ClusterArch is the first with clusters. A kernel must opt in to one of more
+	// than PortableCluster blocks.
+	ClusterArch, PortableCluster, MaxCluster = 90, 8, 16
 
 	WarpSize              = 32
 	VectorBytes           = 16 // the widest load or store
@@ -21,7 +24,7 @@ const (
 
 // MaxExtent is the greatest extent of a launch along a parallel binding.
 func (b Binding) MaxExtent() int64 {
-	return [...]int64{ThreadX: 1024, ThreadY: 1024, ThreadZ: 64, BlockX: math.MaxInt32, BlockY: 65535}[b]
+	return [...]int64{ThreadX: 1024, ThreadY: 1024, ThreadZ: 64, BlockX: math.MaxInt32, BlockY: 65535, Pass: math.MaxInt64}[b]
 }
 
 // Device is a kind of card, real or simulated.

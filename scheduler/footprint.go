@@ -6,33 +6,41 @@ import "github.com/autotune-dev/autotune/fusion"
 // it, legality is decided without building a schedule.
 type footprint struct {
 	narrowest  int // bytes in the smallest element that vectors move
-	aligned    int // elements in the widest vector that divides the innermost extent
-	loaded     int // bytes of the inputs that span every axis
-	held       int // bytes that live from one sweep to another
-	projected  int // the same, if only inputs are held
+	strided    bool
+	pitch      int64 // what divides the strides, or 0
+	loaded     int   // bytes of the inputs that span every axis
+	stored     int   // the same, of outputs
+	columns    int   // bytes in the states of all the columns' reductions
+	held       int   // bytes that live from one sweep to another
+	projected  int   // the same, if only inputs are held
 	projection bool
 	state      int // bytes in the states of all the reductions, for each row
 	operations int
 }
 
-func (s *Scheduler) measureFootprint() footprint {
+func (f *footprint) widest() int { return VectorBytes / f.narrowest }
+
+func (s *Form) measureFootprint() footprint {
 	p := s.Problem
 	f := footprint{narrowest: VectorBytes}
 	uses := p.UseCounts()
-	moves := func(n *fusion.Node) {
-		if n.Axes == p.Shape.Axes() {
-			f.narrowest = min(f.narrowest, n.Type.Size())
+	moves := func(n *fusion.Node, pitch int, bytes *int) {
+		if s.Full(n) {
+			f.narrowest, *bytes = min(f.narrowest, n.Type.Size()), *bytes+n.Type.Size()
+		}
+		if f.strided = f.strided || pitch > 0; n.Axes.Has(s.innermost()) && pitch*n.Type.Size() < VectorBytes {
+			f.pitch = gcd(f.pitch, int64(pitch))
 		}
 	}
 	for _, out := range p.Outputs {
-		moves(out.Node)
+		moves(out.Node, out.Pitch, &f.stored)
 	}
 	for _, n := range p.Nodes {
 		switch {
 		case n.Op == fusion.Input && uses[n.ID] > 0:
-			if moves(n); n.Axes == p.Shape.Axes() {
-				f.loaded += n.Type.Size()
-			}
+			moves(n, n.Pitch, &f.loaded)
+		case n.Op.IsReduction() && n.Over != s.Reduced:
+			f.columns += n.Type.Size()
 		case n.Op.IsArg():
 			f.state += n.Args[0].Type.Size() + n.Type.Size()
 		case n.Op.IsReduction():
@@ -48,13 +56,12 @@ func (s *Scheduler) measureFootprint() footprint {
 	if f.narrowest == VectorBytes {
 		f.narrowest = fusion.F32.Size()
 	}
-	f.aligned = int(gcd(int64(VectorBytes/f.narrowest), max(p.Shape[s.innermost()], 1)))
 	s.measureHeld(&f)
 	return f
 }
 
 // measureHeld finds the values that a persistent kernel carries between sweeps.
-func (s *Scheduler) measureHeld(f *footprint) {
+func (s *Form) measureHeld(f *footprint) {
 	nodes := s.Problem.Nodes
 	type life struct {
 		seen                   bool
@@ -83,11 +90,8 @@ func (s *Scheduler) measureHeld(f *footprint) {
 		}
 	}
 	for i, sw := range s.sweeps {
-		for _, n := range sw.reductions {
-			use(n.Args[0], i, true)
-		}
-		for _, out := range sw.outputs {
-			use(out.Node, i, true)
+		for _, n := range sw.values() {
+			use(n, i, true)
 		}
 	}
 	for boundary := 1; boundary < len(s.sweeps); boundary++ {
@@ -110,24 +114,31 @@ func (s *Scheduler) measureHeld(f *footprint) {
 }
 
 // LoadedBytes is what a thread has in flight when it has asked for its tile.
-func (s *Scheduler) LoadedBytes(c Config) int { return c.Elements() * s.footprint.loaded }
+func (s *Form) LoadedBytes(c Config) int { return c.Elements() * s.footprint.loaded }
 
 // Registers estimates the registers that each thread needs.
-func (s *Scheduler) Registers(c Config) int {
+func (s *Form) Registers(c Config) int { return s.registers(&c, new(s.Tile(c))) }
+
+func (s *Form) registers(c *Config, t *Tile) int {
 	const overhead = 20 // for addresses, predicates and values in passing
 	const word = 4
-	perElement := s.footprint.loaded
-	if c.Project {
+	elements, perElement := c.Elements(), s.footprint.loaded
+	switch {
+	case c.Project:
 		perElement = max(perElement, s.footprint.projected)
-	} else if c.Persistent {
+	case c.Persistent:
 		perElement = max(perElement, s.footprint.held)
+	case c.Staged: // it takes a vector or two at a time from shared memory
+		elements = min(elements, 2*c.Vector*c.KeptUnroll)
+	case s.Shifts(*c):
+		perElement *= 2
 	}
-	states := s.Tile(c).RowsPerThread * s.footprint.state
+	states := t.RowsPerThread*s.footprint.state + c.Elements()/t.RowsPerThread*s.footprint.columns
 	if c.Online { // a tile is widened for its two passes, and has a state of its own
 		perElement, states = perElement+word, 2*states
 	}
-	if c.Vector*s.footprint.narrowest < word { // nothing is packed
+	if s.AccessWidth(*c)*s.footprint.narrowest < word { // nothing is packed
 		perElement = max(perElement, word)
 	}
-	return overhead + (c.Elements()*perElement+states)/word
+	return overhead + (elements*perElement+states)/word
 }

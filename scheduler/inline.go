@@ -102,10 +102,12 @@ func (s *Schedule) canShare(producer, consumer *member, depth int) bool {
 		return true
 	case producer.loops[depth].Reduce:
 		return false // its result is not ready until the loop ends
+	case producer.op.Kind == Load && s.Config.Staged:
+		return true // it comes from shared memory, or from the cache
 	case producer.op.Kind == Load && loop.Binding == Unroll:
 		// A tile's loads are all issued before the first is used. The exception
 		// is an operand that comes from the cache, when registers are scarce.
-		return s.Config.Persistent && producer.op.Node.Axes != s.Problem.Shape.Axes()
+		return s.Config.OneStep() && !s.Full(producer.op.Node)
 	}
 	return true
 }

@@ -9,43 +9,40 @@ import (
 // scheduleReference turns the configuration into the domain of one tensor that
 // covers every axis. The two groups of axes become, outermost first:
 //
-//	kept:    [blockIdx.x, unroll, threads]
-//	reduced: [serial, blockIdx.y, unroll, warps, lanes]
+//	kept:    [pass, blocks, unroll, threads]
+//	reduced: [serial, blocks, unroll, warps, lanes]
 //
-// The vector is split off the innermost axis before anything is merged, so that
-// it never straddles two runs of memory.
+// The vector is split off before anything is merged, so that it never joins two
+// runs of memory that lie apart.
 func scheduleReference(s *Schedule) {
-	ref, c, tile := s.chooseReference(), s.Config, s.Tile(s.Config)
-	roots := slices.Clone(s.Roots)
-	if last := s.innermost(); c.Vector > 1 {
-		x := ref.split(roots[last], c.Vector, "v")
-		x.Peeled, x.Lead = s.Peels(c.Vector), tile.lead
-		x.Ragged = x.Peeled // otherwise the guard has it exact
-		x.Outer.Size = CeilDiv(x.Whole.Size+x.Lead, x.Inner.Size)
-		ref.parallelize(x.Inner, Vector)
-		roots[last], s.vector = x.Outer, x.Inner
-	}
+	ref, c := s.chooseReference(), s.Config
+	roots := s.splitVector(ref)
 	group := func(axes fusion.Axes) (whole *Axis) {
 		for axis := range axes.All() {
-			if whole == nil {
-				whole = roots[axis]
-			} else {
-				whole = ref.merge(whole, roots[axis])
-			}
+			whole = ref.merge(whole, roots[axis])
 		}
 		return whole
 	}
 	lanes, warps, rows := s.threadLevels()
-	if s.Kept != 0 {
-		blocks := ref.tile(group(s.Kept), rows, level{"j", c.KeptUnroll, Unroll})
-		blocks.Name = "block"
-		ref.parallelize(blocks, BlockX)
+	if kept := s.tiled(s.Kept, c); kept != 0 {
+		blocks := ref.tile(group(kept), rows, level{"j", c.KeptUnroll, Unroll})
+		if c.KeptBlocks > 0 {
+			ref.parallelize(ref.tile(blocks, level{"block", c.KeptBlocks, s.RowBinding}).named("pass"), Pass)
+		} else {
+			ref.parallelize(blocks.named("block"), s.RowBinding)
+		}
 	}
-	if s.Reduced != 0 {
-		steps := ref.tile(group(s.Reduced), lanes, warps, level{"i", c.ReduceUnroll, Unroll}, level{"part", c.ReduceBlocks, BlockY})
-		steps.Name = "step"
-		if c.Persistent {
-			steps.Size, steps.Dynamic = tile.Steps, false // one step, by the guard
+	unroll, parts := level{"i", c.ReduceUnroll, Unroll}, level{"part", c.ReduceBlocks, s.PartBinding}
+	if reduced := s.tiled(s.Reduced, c); reduced != 0 {
+		var steps *Axis
+		if c.Schedule3D {
+			steps = ref.tileBoth(group(reduced&^reduced.Last()), group(reduced.Last()),
+				share{c.OuterThreads, []level{lanes, warps}}, share{c.OuterUnroll, []level{unroll}}, share{c.OuterBlocks, []level{parts}})
+		} else {
+			steps = ref.tile(group(reduced), lanes, warps, unroll, parts)
+		}
+		if s.Step = steps.named("step"); c.OneStep() {
+			steps.Size, steps.Dynamic = 1, false // by the guard
 		}
 	}
 	ref.reorder(loopRank)
@@ -55,6 +52,26 @@ func scheduleReference(s *Schedule) {
 		}
 	}
 	s.reference = ref
+}
+
+// splitVector returns what remains of each root.
+func (s *Schedule) splitVector(ref *Tensor) []*Axis {
+	c, roots, last := s.Config, slices.Clone(s.Roots), s.innermost()
+	switch {
+	case c.Flat:
+		x := ref.split(roots[last-1], s.runs(c), "run")
+		x.Ragged, roots[last-1] = false, x.Outer // the guard has it exact
+		ref.parallelize(x.Inner, Vector)
+		ref.parallelize(roots[last].named("v"), Vector)
+	case c.Vector > 1:
+		x := ref.split(roots[last], c.Vector, "v")
+		x.Straddles, x.Lead = s.straddles(c), s.lead(c)
+		x.Ragged = x.Straddles // otherwise the guard has it exact
+		x.Outer.Size = CeilDiv(x.Whole.Size+x.Lead, x.Inner.Size)
+		ref.parallelize(x.Inner, Vector)
+		roots[last], s.vector = x.Outer, x.Inner
+	}
+	return roots
 }
 
 // chooseReference takes the first reduction. A fusion with none gets a tensor
@@ -69,11 +86,10 @@ func (s *Schedule) chooseReference() *Tensor {
 // threadLevels hands out threadIdx.x, y and z from the innermost axis outwards,
 // so that neighbouring threads touch neighbouring memory.
 func (s *Schedule) threadLevels() (lanes, warps, rows level) {
-	tile := s.Tile(s.Config)
-	lanes, warps = level{name: "lane", factor: tile.Lanes}, level{name: "warp", factor: tile.Warps}
+	lanes, warps = level{name: "lane", factor: s.tile.Lanes}, level{name: "warp", factor: s.tile.Warps}
 	rows = level{name: "row", factor: s.Config.KeptThreads}
 	order := []*level{&rows, &lanes, &warps}
-	if s.Inner {
+	if s.Along(s.Config) {
 		order = []*level{&lanes, &warps, &rows}
 	}
 	next := ThreadX

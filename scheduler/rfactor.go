@@ -28,7 +28,7 @@ func factorReductions(s *Schedule) {
 
 // factorGrid factors a reduction whose first stage belongs in the latest step.
 func (s *Schedule) factorGrid(op *Op) {
-	part, split := op.Out[0].BoundTo(BlockY)
+	part, split := op.Out[0].BoundTo(s.PartBinding)
 	if !split {
 		s.factorBlock(op, true)
 		return
@@ -39,9 +39,12 @@ func (s *Schedule) factorGrid(op *Op) {
 
 	lanes, warps, _ := s.threadLevels()
 	var levels []level
-	reads := int(part.Size)
+	reads, rows := int(part.Size), s.tile.RowsPerThread
+	if s.order != nil {
+		rows = 1 // the order may not depend on it
+	}
 	for _, l := range []level{lanes, warps} {
-		if reads > 1 && reads*s.Tile(s.Config).RowsPerThread > fewReads {
+		if reads > 1 && reads*rows > fewReads {
 			levels, reads = append(levels, l), CeilDiv(reads, l.factor)
 		}
 	}
@@ -71,7 +74,7 @@ func (s *Schedule) factorBlock(op *Op, sweeps bool) {
 	op.reschedule(func(t *Tensor) { t.parallelize(warp.Axis, Unroll) })
 
 	switch vector := s.vector; {
-	case s.Inner && warps.factor > fewReads:
+	case s.Along(s.Config) && warps.factor > fewReads && lanes.factor > 1:
 		// Each lane takes one warp's result, and the warp shuffles again.
 		op.reschedule(func(t *Tensor) { t.parallelize(t.tile(warp.Axis, lanes), Unroll) })
 		s.factorBlock(op, false)

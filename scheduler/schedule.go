@@ -13,11 +13,13 @@ type Kind uint8
 
 // The kinds of op.
 const (
-	Load    Kind = iota // Node, an input, into registers
-	Compute             // Node, a pointwise operation or a leaf
-	Reduce              // In over the dims of Out that are marked Reduce
-	Publish             // copy In to where other threads can read it
-	Store               // In to the output Output, cast to its type
+	Load       Kind = iota // Node, an input, into registers: from In, if that is staged
+	Stage                  // Node, an input, into shared memory
+	Compute                // Node, a pointwise operation or a leaf
+	Reduce                 // In over the dims of Out that are marked Reduce
+	Accumulate             // the same over the rows of every pass: a column's partial result
+	Publish                // copy In to where other threads can read it
+	Store                  // In to the output Output, cast to its type
 )
 
 // Op computes tensors from tensors. Those that it defines are siblings, and
@@ -73,11 +75,11 @@ func (op *Op) String() string {
 		}
 		return strings.Join(list, ", ")
 	}
-	verb := [...]string{Load: "load", Publish: "publish", Store: "store"}[op.Kind]
+	verb := [...]string{Load: "load", Stage: "stage", Publish: "publish", Store: "store"}[op.Kind]
 	switch op.Kind {
 	case Compute:
 		verb = op.Node.Op.String()
-	case Reduce:
+	case Reduce, Accumulate:
 		verb = fmt.Sprintf("%v", op.Reducers)
 	}
 	return fmt.Sprintf("%s = %s(%s)", names(op.Out), verb, names(op.In))
@@ -85,9 +87,8 @@ func (op *Op) String() string {
 
 // Schedule is a problem's ops, with their loops, in the order of execution.
 type Schedule struct {
-	*Scheduler
+	*Form
 	Config Config
-	Guard  Guard
 	Ops    []*Op
 
 	// Roots has an axis for each of the problem's.
@@ -95,11 +96,17 @@ type Schedule struct {
 	// Launch has the axis that sets the launch's extent along each parallel
 	// binding, or nil where that is 1.
 	Launch [NumBindings]*Axis
+	// Step is the axis along which a sweep goes from tile to tile, if any.
+	Step *Axis
 	// MinResident blocks must fit on each multiprocessor.
 	MinResident int
+	// RowBinding and PartBinding are those of the blocks along the kept and the
+	// reduced axes.
+	RowBinding, PartBinding Binding
 
+	tile      Tile
 	reference *Tensor
-	vector    *Axis // nil if the width is 1
+	vector    *Axis // nil if the width is 1, or the vector is flat
 	tree      []hop
 	// steps is the ops whose order is fixed. The ops of one step may share
 	// loops; any other op runs in the first step that needs it.
@@ -115,27 +122,22 @@ var stages = []struct {
 	{"tensors", buildTensors},
 	{"reference", scheduleReference},
 	{"propagate", propagate},
+	{"columns", keepPartials},
 	{"rfactor", factorReductions},
 	{"inline", inline},
 }
 
-// Schedule applies a configuration. If trace is not nil, it is shown the
-// schedule after each stage.
-func (s *Scheduler) Schedule(c Config, trace func(stage string, state fmt.Stringer)) (*Schedule, error) {
-	if err := s.Check(c); err != nil {
-		return nil, err
-	}
-	s = s.For(c)
-	sch := &Schedule{
-		Scheduler: s, Config: c, Guard: s.guard(c), MinResident: s.minResident(c),
-		Roots: rootAxes(s.Problem, s.Reduced), names: map[string]int{},
-	}
+// schedule applies a legal configuration.
+func (s *Form) schedule(c Config, trace func(stage string, state fmt.Stringer)) *Schedule {
+	sch := &Schedule{Form: s, Config: c, tile: s.Tile(c), Roots: rootAxes(s.Problem, s.Reduced), names: map[string]int{}}
+	sch.MinResident = s.minResident(&c, &sch.tile)
+	sch.RowBinding, sch.PartBinding = c.grid()
 	for _, stage := range stages {
 		if stage.run(sch); trace != nil {
 			trace(stage.name, sch)
 		}
 	}
-	return sch, nil
+	return sch
 }
 
 func (s *Schedule) String() string {

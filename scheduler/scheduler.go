@@ -6,7 +6,7 @@
 package scheduler
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -15,115 +15,142 @@ import (
 // Scheduler holds what every schedule of one problem on one device has in
 // common. It is immutable, and safe for concurrent use.
 type Scheduler struct {
+	// Form is the problem as written.
+	*Form
+	// Problem is the whole problem, and Reduced those of its axes that the tuned
+	// launch reduces.
 	Problem *fusion.Problem
-	Device  Device
+	Reduced fusion.Axes
+	// Traffic is the problem's.
+	Traffic int64
 
-	// Reduced is the axes that every reduction reduces, and Kept is the rest.
-	Reduced, Kept fusion.Axes
-	// Inner reports whether the innermost axis is reduced.
-	Inner bool
-
-	// A sweep is one pass along the reduced axes. Each reduction is computed by
-	// one sweep, and is ready for the next.
-	sweeps []sweep
-	// Normalizes reports whether a reduction's result is used along the reduced
-	// axes again.
-	Normalizes bool
-
-	rows, rowLength int64
-	footprint       footprint
-
-	// online is the scheduler of the problem's online form, if it has one.
-	online *Scheduler
+	forms []*Form
 }
 
-type sweep struct {
-	reductions []*fusion.Node
-	outputs    []fusion.Output // those that are ready when the sweep begins
-}
-
-// New analyses a problem. It refuses one that reduces several sets of axes.
+// New analyses a problem.
 func New(p *fusion.Problem, device Device) (*Scheduler, error) {
-	s, err := analyse(p, device)
-	if online := p.Online(); err == nil && online != nil {
-		if s.online, err = analyse(online, device); err == nil {
-			s.online.online = s.online
+	if device.SMs < 1 || device.Arch < MinArch {
+		return nil, fmt.Errorf("kernels are written for compute capability 8.0 or later, which %q does not have", device.Name)
+	}
+	s := &Scheduler{Problem: p, Traffic: p.Traffic()}
+	segments := p.Segments()
+	s.addForms(segments, heaviest(segments), device, false)
+	if len(segments) > 1 && !p.BatchInvariant {
+		if combined := p.Combined(); combined != nil {
+			s.addForms(combined, 0, device, true)
 		}
 	}
-	return s, err
-}
-
-// For is the scheduler of the form of the problem that a configuration takes.
-// Only Check, Space, Schedule and Miniature serve both forms by themselves.
-func (s *Scheduler) For(c Config) *Scheduler {
-	if c.Online && s.online != nil {
-		return s.online
-	}
-	return s
-}
-
-// Reads is the number of sweeps that pass over the reduced axes.
-func (s *Scheduler) Reads() int {
-	swept := func(out fusion.Output) bool { return s.swept(out.Node) }
-	if s.Reduced != 0 && !slices.ContainsFunc(s.sweeps[len(s.sweeps)-1].outputs, swept) {
-		return len(s.sweeps) - 1
-	}
-	return len(s.sweeps)
-}
-
-func analyse(p *fusion.Problem, device Device) (*Scheduler, error) {
-	s := &Scheduler{Problem: p, Device: device, sweeps: make([]sweep, 1)}
-	ready := make([]int, len(p.Nodes)) // the first sweep that can use each node
-	for _, n := range p.Nodes {
-		for _, arg := range n.Args {
-			ready[n.ID] = max(ready[n.ID], ready[arg.ID])
-		}
-		if !n.Op.IsReduction() {
-			continue
-		}
-		if s.Reduced != 0 && s.Reduced != n.Over {
-			return nil, errors.New("the fusion reduces more than one set of axes, which is not supported yet")
-		}
-		s.Reduced = n.Over
-		s.sweeps[ready[n.ID]].reductions = append(s.sweeps[ready[n.ID]].reductions, n)
-		if ready[n.ID]++; ready[n.ID] == len(s.sweeps) {
-			s.sweeps = append(s.sweeps, sweep{})
-		}
-	}
-	for _, out := range p.Outputs {
-		s.sweeps[ready[out.ID]].outputs = append(s.sweeps[ready[out.ID]].outputs, out)
-	}
-	s.Kept = p.Shape.Axes() &^ s.Reduced
-	s.rows, s.rowLength = tiledCount(p.Shape, s.Kept), tiledCount(p.Shape, s.Reduced)
-	s.Inner = s.Reduced.Has(s.innermost())
-	for _, n := range p.Nodes {
-		s.Normalizes = s.Normalizes || ready[n.ID] > 0 && s.swept(n)
-	}
-	s.footprint = s.measureFootprint()
+	s.Form = s.forms[0]
+	s.Reduced = s.Segment.Whole(s.Form.Reduced)
 	return s, nil
 }
 
-func (s *Scheduler) innermost() int { return len(s.Problem.Shape) - 1 }
-
-// swept reports whether a value varies along the reduced axes.
-func (s *Scheduler) swept(n *fusion.Node) bool { return n.Axes&s.Reduced != 0 }
-
-// Rows is the number of results of each reduction, and at least 1.
-func (s *Scheduler) Rows() int64 { return s.rows }
-
-// RowLength is the number of elements in each reduction, and at least 1.
-func (s *Scheduler) RowLength() int64 { return s.rowLength }
-
-// tiledCount counts an empty axis as one position, which predicates then exclude.
-func tiledCount(shape fusion.Shape, axes fusion.Axes) int64 {
-	count := int64(1)
-	for axis := range axes.All() {
-		count *= max(shape[axis], 1)
+// heaviest finds the segment that a configuration is for. It does not look at
+// extents, so a configuration means the same at every shape.
+func heaviest(segments []fusion.Segment) (index int) {
+	var most [2]int
+	for i, segment := range segments {
+		all := segment.Shape.Axes()
+		weight := [2]int{segment.Whole(all).Len()}
+		for _, n := range segment.Inputs {
+			if n.Axes == all {
+				weight[1] += n.Type.Size()
+			}
+		}
+		for _, out := range segment.Outputs {
+			if out.Axes == all {
+				weight[1] += out.Type.Size()
+			}
+		}
+		if slices.Compare(weight[:], most[:]) > 0 {
+			index, most = i, weight
+		}
 	}
-	return count
+	return index
+}
+
+// addForms adds a way to divide the problem, and its online twin if it has one.
+func (s *Scheduler) addForms(segments []fusion.Segment, tuned int, device Device, combined bool) {
+	launches := make([]*Form, len(segments))
+	for i, segment := range segments {
+		launches[i] = analyse(segment, device, combined && i == tuned)
+	}
+	forms, segment := []*Form{launches[tuned]}, segments[tuned]
+	if segment.Problem = segment.Online(); segment.Problem != nil {
+		forms = append(forms, analyse(segment, device, combined))
+	}
+	for _, f := range forms {
+		f.before, f.after = launches[:tuned], launches[tuned+1:]
+	}
+	s.forms = append(s.forms, forms...)
+}
+
+// WithShape is the scheduler of the same canonical graph at other extents. It is
+// much quicker than New.
+func (s *Scheduler) WithShape(shape fusion.Shape) *Scheduler {
+	resized := &Scheduler{Problem: s.Problem.WithShape(shape), Reduced: s.Reduced, forms: make([]*Form, len(s.forms))}
+	for i, f := range s.forms {
+		resized.forms[i] = f.resized(shape, 1)
+	}
+	resized.Form, resized.Traffic = resized.forms[0], resized.Problem.Traffic()
+	return resized
+}
+
+// For is the form of the problem that a configuration takes.
+func (s *Scheduler) For(c Config) *Form {
+	nearest := s.Form
+	for _, f := range s.forms {
+		if f.combined == c.Combined && (f.online == c.Online || !f.online) {
+			nearest = f
+		}
+	}
+	return nearest
+}
+
+// Plan is a scheduled problem.
+type Plan struct {
+	Problem *fusion.Problem
+	// Launches run in order. The configuration is that of one; the rest are plain.
+	Launches []*Schedule
+	Guard    Guard
+}
+
+// Schedule applies a configuration. If trace is not nil, it is shown each
+// launch's schedule after each stage.
+func (s *Scheduler) Schedule(c Config, trace func(stage string, state fmt.Stringer)) (*Plan, error) {
+	if err := s.Check(c); err != nil {
+		return nil, err
+	}
+	tuned := s.For(c)
+	plan := &Plan{Problem: s.Problem}
+	for _, f := range slices.Concat(tuned.before, []*Form{tuned}, tuned.after) {
+		config := c
+		if f != tuned {
+			if f = f.resized(s.Problem.Shape, 1); c.Combined {
+				f = f.resized(s.Problem.Shape, c.Partials())
+			}
+			config = f.plain()
+		}
+		if err := f.check(config); err != nil {
+			return nil, err
+		}
+		plan.Launches = append(plan.Launches, f.schedule(config, trace))
+	}
+	plan.Guard = guard(s.Problem, plan.Launches)
+	return plan, nil
 }
 
 // CeilDiv divides a non-negative number by a positive one, rounding up.
 func CeilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
 
-func isPowerOfTwo(n int) bool { return n&(n-1) == 0 }
+func roundUp(a, step int64) int64 { return CeilDiv(a, step) * step }
+
+// lowBit is the greatest power of two that divides n.
+func lowBit(n int) int { return n & -n }
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -17,11 +17,24 @@ import (
 func TestEachRefusalHasItsReason(t *testing.T) {
 	for _, c := range []struct{ problem, config, reason string }{
 		{"sum f32 64x64", `{"threads_reduction":32,"unroll_reduction":0}`, "every size is from 1"},
-		{"sum f32 64x66 0", `{"threads_reduction":32,"vector_width":4}`, "must divide 2"},
+		{"sum f32 64x66 0", `{"threads_reduction":32,"vector_width":4,"unroll_iter_dom":2}`, "takes one row"},
+		{"sum f32 65x66 0", `{"threads_reduction":32,"vector_width":4}`, "must divide the number of elements"},
 		{"sum f32 64x66", `{"threads_reduction":32,"vector_width":4,"unroll_iter_dom":2}`, "takes one row"},
 		{"sum f32 64x64", `{"threads_reduction":32,"vector_width":8}`, "must divide 4"},
 		{"sum f32 64x64", `{"threads_reduction":16}`, "not a multiple of 32"},
-		{"sum f32 64x64", `{"threads_reduction":24,"threads_iter_dom":4}`, "for the shuffles"},
+		{"sum f32 64x64", `{"threads_reduction":6,"threads_iter_dom":128}`, "along z"},
+		{"sum f32 64x64", `{"threads_reduction":32,"schedule_3d":true}`, "two reduced axes"},
+		{"sum f32 4x6x64 0+2", `{"threads_reduction":32,"schedule_3d":true,"threads_outer_reduction":3}`, "divide those for the reduction"},
+		{"sum f32 64x3", `{"threads_iter_dom":32,"vector_width":9,"flat_tile":true}`, "times a power of two"},
+		{"sum f32 64", `{"threads_reduction":32,"vector_width":4,"flat_tile":true}`, "flat_tile needs"},
+		{"sum f32 64x4096", `{"threads_reduction":32,"blocks_reduction":17,"cluster_reduction":true}`, "from 2 to 16"},
+		{"sum f32 64x64", `{"threads_reduction":32,"combined_inner_outer":true}`, "both its rows and its columns"},
+		{"rms_norm_bwd f32 64x32", `{"threads_reduction":32,"combined_inner_outer":true}`, "needs blocks_iter_dom"},
+		{"rms_norm_bwd f32 6400x32", `{"threads_reduction":32,"combined_inner_outer":true,"blocks_iter_dom":2}`, "too many rows"},
+		{"softmax f32 64x65536", `{"vector_width":4,"threads_reduction":1024,"unroll_reduction":16,"stage_in_shared_memory":true}`, "does not fit in shared memory"},
+		{"sum f32 64x64", `{"threads_reduction":32,"stream_loads":true}`, "16-byte accesses"},
+		{"sum f32 64x64", `{"threads_reduction":32,"max_registers":8}`, "from 24 to 255"},
+		{"sum f32 70000x64", `{"threads_reduction":32,"flip_grid":true}`, "grid is too large"},
 		{"sum f32 64x1", `{"threads_reduction":32}`, "nothing is reduced"},
 		{"sum f32 64", `{"threads_iter_dom":32}`, "every axis is reduced"},
 		{"sum f32 64x32", `{"threads_reduction":32,"persistent_kernel":true}`, "no value is needed by two sweeps"},
@@ -60,9 +73,9 @@ func TestSpacesAreLegalDistinctAndNeverEmpty(t *testing.T) {
 				t.Errorf("%s: %v and %v are one kernel", line, twin, c)
 			}
 			seen[candidate.Source.Hash] = c
-			m, err := sim.NewMachine(s.Device, sim.LoadIR, candidate.Kernel, s.Problem)
+			m, err := sim.NewMachines(s.Device, sim.LoadIR, candidate.Kernel, s.Problem)
 			testkit.Must(t, err)
-			if shared := m.Program.SharedBytes(); shared > scheduler.MaxStaticShared {
+			if shared := m[0].Program.SharedBytes(); shared > s.For(c).SharedBytes(c) {
 				t.Errorf("%s: %v takes %d bytes of shared memory", line, c, shared)
 			}
 		}

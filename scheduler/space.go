@@ -1,184 +1,130 @@
 package scheduler
 
-import (
-	"iter"
-	"slices"
-)
-
 // Space lists the legal configurations that are worth a trial, in a fixed
-// order. Each gives a different kernel.
+// order. Each gives a different kernel, and there is always one.
 func (s *Scheduler) Space() []Config {
-	space := s.space(false)
-	if s.online != nil {
-		space = append(space, s.online.space(true)...)
+	tilings := s.Tilings()
+	space := make([]Config, 0, 6*len(tilings))
+	for _, c := range tilings {
+		space = s.For(c).appendVariants(space, c)
 	}
 	return space
 }
 
-func (s *Scheduler) space(online bool) []Config {
-	legal := func(anyway bool) (space []Config) {
-		for c := range s.candidates() {
-			if c.Online = online; (anyway || !s.wasteful(c)) && s.brokenRule(c) == nil {
-				space = append(space, c)
+// Tilings is the part of the space that has no cache hint, no flipped grid, and
+// no register cap that it can do without.
+func (s *Scheduler) Tilings() (tilings []Config) {
+	for _, anyway := range []bool{false, true} {
+		// Combined forms come last, and are looked at first.
+		var combined bool
+		for i := range s.forms {
+			form := s.forms[len(s.forms)-1-i]
+			if combined && !form.combined && !form.small() {
+				break // it would read everything twice
+			}
+			tilings = form.appendTilings(tilings, anyway)
+			combined = combined || form.combined && tilings != nil
+		}
+		if tilings != nil {
+			return tilings
+		}
+	}
+	return []Config{s.Plain()}
+}
+
+func (s *Form) appendTilings(tilings []Config, anyway bool) []Config {
+	f, seen := &fit{Form: s}, map[Config]bool{}
+	s.candidates(func(c Config) {
+		if c.Online, c.Combined = s.online, s.combined; s.order != nil {
+			if c = s.keepOrder(c); seen[c] || s.online {
+				return
+			}
+			seen[c] = true
+		}
+		if f.c = c; f.brokenRule() == nil && (anyway || s.order != nil || !f.wasteful()) {
+			tilings = append(tilings, c)
+		}
+	})
+	return tilings
+}
+
+// appendVariants adds a tiling with each choice of the parameters that leave its
+// geometry alone.
+func (s *Form) appendVariants(space []Config, c Config) []Config {
+	f := &fit{Form: s, c: c, t: s.Tile(c)}
+	caps := []int{c.MaxRegisters}
+	// Left alone, ptxas may take twice the registers that a tile needs.
+	if needed := f.registers(&c, &f.t); c.MaxRegisters == 0 && !s.Cooperative(c) {
+		for _, f.c.MaxRegisters = range []int{32, 48, 64, 96, 128} {
+			if f.c.MaxRegisters >= needed && f.minResident(&f.c, &f.t) > 1 {
+				caps = append(caps, f.c.MaxRegisters)
+				break
 			}
 		}
-		return space
 	}
-	if space := legal(false); space != nil || online {
-		return space
-	}
-	return legal(true)
-}
-
-func powersOfTwo(upTo int) []int {
-	var powers []int
-	for n := 1; n <= upTo; n *= 2 {
-		powers = append(powers, n)
-	}
-	return powers
-}
-
-// covering keeps the sizes, in rising order, as far as the first that reaches n.
-func covering(sizes []int, n int64) []int {
-	if i := slices.IndexFunc(sizes, func(size int) bool { return int64(size) >= n }); i >= 0 {
-		return sizes[:i+1]
-	}
-	return sizes
-}
-
-func (s *Scheduler) candidates() iter.Seq[Config] {
-	return func(yield func(Config) bool) {
-		// Narrow vectors pay when rows are few; single elements always fit.
-		widest := s.MaxVector()
-		widths := []int{1, s.footprint.aligned, max(widest/2, 1), widest}
-		slices.Sort(widths)
-		for _, vector := range slices.Backward(slices.Compact(widths)) {
-			for _, block := range s.blockShapes(vector) {
-				for c := range s.tilings(block) {
-					if !yield(c) {
-						return
-					}
+	for _, c.FlipGrid = range []bool{false, true} {
+		if c.FlipGrid && (c.ReduceBlocks == 1 || f.t.launchedRowBlocks(&c) == 1) {
+			break
+		}
+		for _, c.MaxRegisters = range caps {
+			for _, hints := range [][2]bool{{false, false}, {true, false}, {!c.Staged, true}} {
+				c.StreamLoads, c.StreamStores = hints[0], hints[1]
+				if f.c = c; f.brokenRule() == nil {
+					space = append(space, c)
 				}
 			}
 		}
 	}
+	return space
 }
 
-// blockShapes chooses the threads along the kept and the reduced axes.
-func (s *Scheduler) blockShapes(vector int) []Config {
-	// Threads along the innermost axis, and across it.
-	along, across := s.RowLength(), s.Rows()
-	if !s.Inner {
-		along, across = across, along
-	}
-	vectors := CeilDiv(along+s.lead(vector), int64(vector))
-	counts := covering(powersOfTwo(MaxThreadsPerBlock), max(vectors, WarpSize))
-	for _, each := range []int64{1, 2, 3, 4, 6, 8} {
-		// Counts that divide the axis, or nearly, whether powers of two or not.
-		n := int(CeilDiv(vectors, each))
-		if s.Inner {
-			n = CeilDiv(n, WarpSize) * WarpSize
-		}
-		if n <= MaxThreadsPerBlock && (s.Inner || vectors%each == 0) {
-			counts = append(counts, n)
-		}
-	}
-	slices.Sort(counts)
-	var shapes []Config
-	for _, x := range slices.Compact(counts) {
-		whole := WarpSize / min(x&-x, WarpSize) // the fewest across that fill whole warps
-		for _, y := range covering(powersOfTwo(MaxThreadsPerBlock/x), max(across, int64(whole))) {
-			c := Config{Vector: vector, ReduceThreads: x, KeptThreads: y}
-			if !s.Inner {
-				c.ReduceThreads, c.KeptThreads = y, x
-			}
-			shapes = append(shapes, c)
-		}
-	}
-	return shapes
-}
+// small reports whether a launch costs more than the work.
+func (s *Form) small() bool { return s.rows*s.rowLength < 64<<10 }
 
-// tilings completes a block's shape with unrolling, the grid split and persistence.
-func (s *Scheduler) tilings(c Config) iter.Seq[Config] {
-	return func(yield func(Config) bool) {
-		c.ReduceUnroll, c.ReduceBlocks, c.KeptUnroll = 1, 1, 1
-		least := s.Tile(c)
-		for _, c.KeptUnroll = range covering([]int{1, 2, 4}, least.RowBlocks) {
-			for _, c.ReduceBlocks = range s.gridSplits(CeilDiv(least.RowBlocks, int64(c.KeptUnroll)), least.Steps) {
-				steps := CeilDiv(least.Steps, int64(c.ReduceBlocks))
-				streaming, persistent := c, c
-				for _, streaming.ReduceUnroll = range covering([]int{1, 2, 4, 8}, steps) {
-					if !yield(streaming) {
-						return
-					}
-				}
-				if s.footprint.held == 0 || steps > maxUnrolled {
-					continue
-				}
-				persistent.Persistent, persistent.ReduceUnroll = true, int(steps)
-				for _, persistent.Project = range []bool{false, true} {
-					if !yield(persistent) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
+// large reports whether it takes several loads from every thread of the card.
+func (s *Form) large() bool { return s.rows*s.rowLength*int64(s.footprint.narrowest) >= 8<<20 }
 
-// gridSplits chooses how many blocks share a row: powers of two, and counts
-// that give every multiprocessor the same number of blocks.
-func (s *Scheduler) gridSplits(rowBlocks, steps int64) []int {
-	const mostPerSM = 8
-	sms := int64(s.Device.SMs)
-	most := int(min(max(mostPerSM*sms/rowBlocks, CeilDiv(2*steps, MaxChain/VectorBytes)), steps, BlockY.MaxExtent()))
-	splits := powersOfTwo(most)
-	for _, perSM := range []int64{1, 2, 4} {
-		if even := int(perSM * sms / rowBlocks); 1 < even && even <= most {
-			splits = append(splits, even)
-		}
-	}
-	slices.Sort(splits)
-	return slices.Compact(splits)
-}
-
-// wasteful reports whether a configuration is bound to lose to another.
-func (s *Scheduler) wasteful(c Config) bool {
+// wasteful reports whether a legal configuration is bound to lose to another.
+func (f *fit) wasteful() bool {
 	const (
-		small     = 64 << 10 // elements: below this a launch costs more than the work
 		sector    = 32
 		leastPart = 16  // elements of a row, for a block that shares it
 		mostBytes = 256 // in flight from one thread that streams
 	)
-	if c.Vector*2 < s.MaxVector() && c.Vector != s.footprint.aligned || s.Peels(c.Vector) && s.RowLength() < int64(4*c.Vector) {
-		return true
-	}
-	t := s.Tile(c)
-	elements := s.Rows() * s.RowLength()
-	threads := t.RowBlocks * int64(c.ReduceBlocks*c.Threads())
+	c, t, sms := &f.c, &f.t, int64(f.Device.SMs)
+	elements := f.rows * f.rowLength
+	threads := t.launchedRowBlocks(c) * int64(c.ReduceBlocks*c.Threads())
 	switch {
-	case !c.Persistent && s.footprint.held > 0 && t.Steps == 1:
+	case !c.Persistent && !c.Staged && f.footprint.held > 0 && t.Steps == 1:
 		return true // it reads again what it could have held
-	case !c.Persistent && s.LoadedBytes(c) > mostBytes:
+	case !c.OneStep() && !c.Flat && f.LoadedBytes(*c) > mostBytes:
 		return true
-	case c.ReduceBlocks > 1 && s.RowLength() < int64(c.ReduceBlocks)*leastPart:
+	case c.ReduceBlocks > 1 && f.rowLength < int64(c.ReduceBlocks)*leastPart:
 		return true // a partial result costs more than the elements that it stands for
-	case elements < small:
-		return false
-	case s.Cooperative(c) && s.Rows()*int64(c.ReduceBlocks*c.ReduceBlocks*s.footprint.state) > 4<<20+s.Problem.Traffic()/16:
+	case c.KeptBlocks > 0 && (t.Passes < 2 && !c.Combined || t.RowBlocks < int64(c.KeptBlocks)):
+		return true
+	case c.Online && c.OneStep() && c.ReduceBlocks == 1 && t.Warps == 1:
+		return true // more arithmetic, and not even a barrier less
+	case f.small():
+		return c.ReduceBlocks > 1 && (!c.Cluster && f.Device.Arch >= ClusterArch && f.Normalizes || c.KeptThreads*c.KeptUnroll > 1 && f.Inner)
+	case 2*t.RowBlocks*t.Rows*t.Steps*t.Length > 3*elements && t.Length > WarpSize:
+		return true // a third of the threads' work is padding
+	case f.Cooperative(*c) && f.rows*int64(c.ReduceBlocks*c.ReduceBlocks*f.footprint.state) > 4<<20+elements*int64(f.footprint.loaded)/4:
 		return true // every block reads every other's partial results
-	case s.Inner && c.ReduceBlocks > 1 && t.Rows > 1:
+	case f.Inner && c.ReduceBlocks > 1 && c.KeptThreads*c.KeptUnroll > 1 && f.run*int64(f.footprint.narrowest) >= 8*sector:
 		return true // a block with fewer rows would need fewer partners
-	case c.Threads() < 64 && threads > int64(s.Device.SMs*s.Device.BlocksPerSM*WarpSize):
-		return true // one-warp blocks cannot fill a multiprocessor
-	case elements/threads > 256 && threads < int64(s.Device.SMs)*128:
+	case threads*int64(c.Elements()*f.footprint.narrowest) < min(elements*int64(f.footprint.narrowest)/8, sms*8<<10):
+		return true // too few loads in flight
+	case elements/threads > 256 && threads < sms*128:
 		return true // much work, on few threads
+	case f.Regroups(*c) || c.Flat:
+		return false
 	}
 	// Neighbouring threads must use whole sectors of memory.
-	along, extent := c.KeptThreads, s.Rows()
-	if s.Inner {
-		along, extent = c.ReduceThreads, s.RowLength()
+	along, extent := c.KeptThreads, f.rows
+	if f.Inner {
+		along, extent = c.ReduceThreads/max(c.OuterThreads, 1), f.run
 	}
-	narrowest := s.footprint.narrowest
+	narrowest := f.footprint.narrowest
 	return along*c.Vector*narrowest < sector && extent*int64(narrowest) > 2*sector
 }

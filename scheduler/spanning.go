@@ -29,27 +29,41 @@ func (h hop) String() string {
 	return fmt.Sprintf("%s -> %s (%s) carries axes [%s]", h.from.Name, h.to.Name, kind, h.carried)
 }
 
-// propagate carries the reference's schedule to every tensor. Only loads and
-// stores along the innermost axis keep the vector; for the rest it is a loop.
+// propagate carries the reference's schedule to every tensor. Only accesses to
+// memory that is laid out as the vector assumes keep it; for the rest it is a loop.
 func propagate(s *Schedule) {
 	s.tree = s.spanningTree()
 	for _, h := range s.tree {
 		h.to.replay(h.from)
 	}
-	needed := fusion.Axis(s.innermost())
-	if s.Peels(s.Config.Vector) {
-		needed = s.Problem.Shape.Axes() // only these lie as the vectors assume
-	}
 	for _, op := range s.Ops {
-		if op.Kind == Load && op.Node.Axes.Covers(needed) || op.Kind == Store && op.Output.Axes.Covers(needed) {
-			continue
-		}
 		for _, t := range op.Out {
-			if d, ok := t.BoundTo(Vector); ok {
-				t.parallelize(d.Axis, Unroll)
+			keeps := s.keepsVector(op)
+			for i, d := range t.Domain {
+				if d.Binding == Vector && !keeps {
+					t.Domain[i].Binding = Unroll
+				}
 			}
 		}
 	}
+}
+
+func (s *Schedule) keepsVector(op *Op) bool {
+	var spanned fusion.Axes
+	switch {
+	case op.Kind == Load || op.Kind == Stage:
+		spanned = op.Node.Axes
+	case op.Kind == Store && !s.Shifts(s.Config):
+		spanned = op.Output.Axes
+	}
+	last := fusion.Axis(s.innermost())
+	switch {
+	case s.straddles(s.Config):
+		return spanned == s.Problem.Shape.Axes()
+	case s.Config.Flat: // a vector of runs, or of one value for each
+		return spanned.Covers(last>>1 | last&op.Out[0].Roots)
+	}
+	return spanned.Covers(last)
 }
 
 // spanningTree finds the order in which to replay, by Prim's algorithm. A

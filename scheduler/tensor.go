@@ -50,8 +50,11 @@ func (t *Tensor) split(whole *Axis, factor int, name string) *Transform {
 	return x
 }
 
-// merge joins two axes into one.
+// merge joins two axes into one. Either may be nil.
 func (t *Tensor) merge(outer, inner *Axis) *Axis {
+	if outer == nil || inner == nil {
+		return cmp.Or(outer, inner)
+	}
 	x := &Transform{Outer: outer, Inner: inner, Merge: true}
 	x.Whole = &Axis{Name: outer.Name, Size: outer.Size * inner.Size, Dynamic: outer.Dynamic || inner.Dynamic, Reduced: outer.Reduced, Roots: outer.Roots | inner.Roots, From: x}
 	t.apply(x)
@@ -113,5 +116,40 @@ func (t *Tensor) tile(a *Axis, levels ...level) *Axis {
 			a = x.Outer
 		}
 	}
+	return a
+}
+
+// share is levels of a tiling, with the factor of them that an outer axis takes.
+type share struct {
+	outer  int
+	levels []level
+}
+
+// tileBoth tiles two axes apart, and merges what each gives to a share, so that
+// the domain is the one that tile would make of their product.
+func (t *Tensor) tileBoth(outer, inner *Axis, shares ...share) *Axis {
+	take := func(from **Axis, factor int) *Axis {
+		if factor == 1 {
+			return nil
+		}
+		x := t.split(*from, factor, (*from).Name)
+		*from = x.Outer
+		return x.Inner
+	}
+	for _, sh := range shares {
+		levels, size := slices.DeleteFunc(sh.levels, func(l level) bool { return l.factor == 1 }), 1
+		for _, l := range levels {
+			size *= l.factor
+		}
+		if both := t.merge(take(&outer, sh.outer), take(&inner, size/sh.outer)); both != nil {
+			last := levels[len(levels)-1]
+			t.parallelize(t.tile(both, levels[:len(levels)-1]...).named(last.name), last.binding)
+		}
+	}
+	return t.merge(outer, inner)
+}
+
+func (a *Axis) named(name string) *Axis {
+	a.Name = name
 	return a
 }

@@ -37,7 +37,7 @@ func TestTheQuickStartsWinnersUseWideLoadsAndNoLocalMemory(t *testing.T) {
 		testkit.Must(t, err)
 		// Inputs are read through the constant path, and partial results are not.
 		inputs := regexp.MustCompile(`LDG\S*\.CONSTANT`).FindAll(code, -1)
-		wide := strings.Count(string(code), "LDG.E.128.CONSTANT")
+		wide := strings.Count(string(code), ".128.CONSTANT")
 		if wide == 0 || wide != len(inputs) {
 			t.Errorf("%v: %d of %d loads have 128 bits", w.Config, wide, len(inputs))
 		}

@@ -7,7 +7,7 @@ package main
 /*
 #include <cuda.h>
 
-static CUresult launch(CUfunction function, const unsigned *size, int cooperative,
+static CUresult launch(CUfunction function, const unsigned *size, unsigned shared, int cooperative,
                        CUstream stream, unsigned long long *values, int count) {
 	void *arguments[count + 1];
 	for (int i = 0; i < count; i++) arguments[i] = &values[i];
@@ -15,7 +15,7 @@ static CUresult launch(CUfunction function, const unsigned *size, int cooperativ
 	CUlaunchConfig config = {
 		.gridDimX = size[0], .gridDimY = size[1], .gridDimZ = size[2],
 		.blockDimX = size[3], .blockDimY = size[4], .blockDimZ = size[5],
-		.hStream = stream, .attrs = &attribute, .numAttrs = cooperative,
+		.sharedMemBytes = shared, .hStream = stream, .attrs = &attribute, .numAttrs = cooperative,
 	};
 	return cuLaunchKernelEx(&config, function, arguments, NULL);
 }
@@ -67,7 +67,7 @@ func wireError(err error) *wire.Error {
 
 // launchKernel passes each argument in the low end of 8 bytes. cu wraps each of
 // the driver's handles in a struct of that one field.
-func launchKernel(function cu.Function, l *wire.Launch, stream cu.Stream, args []uint64) error {
+func launchKernel(function cu.Function, l *wire.Stage, stream cu.Stream, args []uint64) error {
 	var size [6]C.uint
 	for i := range 3 {
 		size[i], size[3+i] = C.uint(l.Grid[i]), C.uint(l.Block[i])
@@ -76,8 +76,20 @@ func launchKernel(function cu.Function, l *wire.Launch, stream cu.Stream, args [
 	if l.Cooperative {
 		cooperative = 1
 	}
-	return check(C.launch(*(*C.CUfunction)(unsafe.Pointer(&function)), &size[0], cooperative,
+	return check(C.launch(*(*C.CUfunction)(unsafe.Pointer(&function)), &size[0], C.uint(l.SharedBytes), cooperative,
 		*(*C.CUstream)(unsafe.Pointer(&stream)), (*C.ulonglong)(unsafe.SliceData(args)), C.int(len(args))))
+}
+
+// optIn allows a function what a stage needs beyond the default limits.
+func optIn(function cu.Function, s *wire.Stage) (err error) {
+	handle := *(*C.CUfunction)(unsafe.Pointer(&function))
+	if s.SharedBytes > 0 {
+		err = check(C.cuFuncSetAttribute(handle, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(s.SharedBytes)))
+	}
+	if err == nil && s.LargeCluster {
+		err = check(C.cuFuncSetAttribute(handle, C.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1))
+	}
+	return err
 }
 
 // mappedWord allocates a word of host memory that the card can read.

@@ -98,14 +98,24 @@ func (c *card) release(h wire.Handle) error {
 // kernel is a launch that is ready to be repeated.
 type kernel struct {
 	*card
-	step     *wire.Launch
-	function cu.Function
-	args     []uint64
+	step      *wire.Launch
+	functions []cu.Function // for each stage
+	args      []uint64
 }
 
 func (c *card) kernel(step *wire.Launch) (kernel, error) {
-	function, err := c.modules[step.Module].Function(step.Kernel)
-	return kernel{c, step, function, make([]uint64, len(step.Args))}, err
+	k := kernel{card: c, step: step, args: make([]uint64, len(step.Args))}
+	for i := range step.Stages {
+		function, err := c.modules[step.Module].Function(step.Stages[i].Entry)
+		if err == nil {
+			err = optIn(function, &step.Stages[i])
+		}
+		if err != nil {
+			return k, err
+		}
+		k.functions = append(k.functions, function)
+	}
+	return k, nil
 }
 
 func (k kernel) launch(slot int64) error {
@@ -114,8 +124,9 @@ func (k kernel) launch(slot int64) error {
 			k.args[i] = uint64(k.buffers[arg.Buffer]) + uint64(arg.Offset+slot*arg.Stride)
 		}
 	}
-	if err := k.fill(k.step.Zero, 0); err != nil {
-		return err
+	err := k.fill(k.step.Zero, 0)
+	for i := 0; i < len(k.functions) && err == nil; i++ {
+		err = launchKernel(k.functions[i], &k.step.Stages[i], k.stream, k.args)
 	}
-	return launchKernel(k.function, k.step, k.stream, k.args)
+	return err
 }

@@ -66,18 +66,37 @@ def op_add_rms_norm(axes, eps = 1e-6):
     output("y", rms_scaled(total, axes, eps))
     output("sum", total)
 
+def op_rms_norm_bwd(axes, eps = 1e-6):
+    x, w, dy = input("x"), input("w", along = axes), input("dy")
+    rstd = rsqrt(mean(x * x, axes) + eps)
+    pulled = dy * w
+    output("dx", (pulled + x * (-mean(pulled * x, axes) * rstd * rstd)) * rstd)
+    output("dw", sum(dy * x * rstd, other(axes)))
+
+def statistics():
+    return "f64" if DTYPE == "f64" else "f32"
+
 def normalize(axes, affine_axes, eps):
     x = input("x")
     w, b = input("w", along = affine_axes), input("b", along = affine_axes)
     centre = mean(x, axes)
     rstd = rsqrt(var(x, axes, correction = 0) + eps)
-    statistics = "f64" if DTYPE == "f64" else "f32"
     output("y", (x - centre) * rstd * w + b)
-    output("mean", centre, statistics)
-    output("rstd", rstd, statistics)
+    output("mean", centre, statistics())
+    output("rstd", rstd, statistics())
 
 def op_layer_norm(axes, eps = 1e-5):
     normalize(axes, axes, eps)
+
+def op_layer_norm_bwd(axes):
+    x, w, dy = input("x"), input("w", along = axes), input("dy")
+    centre = input("mean", along = other(axes), dtype = statistics())
+    rstd = input("rstd", along = other(axes), dtype = statistics())
+    normal = (x - centre) * rstd
+    pulled = dy * w
+    output("dx", (pulled - mean(pulled, axes) + normal * -mean(pulled * normal, axes)) * rstd)
+    output("dw", sum(dy * normal, other(axes)))
+    output("db", sum(dy, other(axes)))
 
 def op_batch_norm(axes, eps = 1e-5):
     normalize(axes, other(axes), eps)

@@ -21,6 +21,10 @@ type Spec struct {
 	Shape string
 	Axes  string   // empty for the last axis
 	Args  []string // each NAME=VALUE
+	// Strides has an INPUT=S,S,1 for each input that is a slice of a larger tensor.
+	Strides []string
+	// BatchInvariant keeps one order of reduction for every number of rows.
+	BatchInvariant bool
 
 	// Dynamic lists the axes, beyond the outermost, whose extents the kernel
 	// takes at run time.
@@ -40,6 +44,7 @@ const (
 	FieldAxes    Field = "axes"
 	FieldArg     Field = "arg"
 	FieldDynamic Field = "dynamic"
+	FieldStrides Field = "strides"
 )
 
 // FieldError is what is wrong with a [Spec], and where.
@@ -58,12 +63,21 @@ type Label struct {
 	Shape string `json:"shape"`
 	Axes  string `json:"axes"`
 	Args  string `json:"args,omitzero"` // those that are part of the key
+
+	Strides        string `json:"strides,omitzero"` // each INPUT=S,S,1, with spaces between
+	BatchInvariant bool   `json:"batch_invariant,omitzero"`
 }
 
 func (l Label) String() string {
 	text := fmt.Sprintf("%s %s %s", l.Op, l.DType, l.Shape)
 	if l.Axes != fmt.Sprint(strings.Count(l.Shape, "x")) {
 		text += " axes " + l.Axes
+	}
+	if l.Strides != "" {
+		text += " strides " + l.Strides
+	}
+	if l.BatchInvariant {
+		text += " batch-invariant"
 	}
 	return strings.TrimSpace(text + " " + l.Args)
 }
@@ -97,7 +111,12 @@ func (s Spec) Load() (*Program, error) {
 		return nil, &FieldError{FieldOp, err}
 	}
 	graph := t.Graph()
-	problem, err := fusion.NewProblem(graph, t.shape, t.dynamic, t.arguments)
+	strides, listed, err := applyStrides(graph, t.shape, s.Strides)
+	if err != nil {
+		return nil, &FieldError{FieldStrides, err}
+	}
+	graph.BatchInvariant = s.BatchInvariant
+	problem, err := fusion.NewStridedProblem(graph, t.shape, t.dynamic, t.arguments, strides)
 	if err != nil {
 		return nil, &FieldError{FieldShape, err}
 	}
@@ -107,7 +126,7 @@ func (s Spec) Load() (*Program, error) {
 			keyed = append(keyed, name+"="+args[name])
 		}
 	}
-	label := Label{source.op, t.dtype.String(), t.shape.String(), t.axes.String(), strings.Join(keyed, " ")}
+	label := Label{source.op, t.dtype.String(), t.shape.String(), t.axes.String(), strings.Join(keyed, " "), listed, s.BatchInvariant}
 	return &Program{label, problem, graph, t.shape, parameters}, nil
 }
 

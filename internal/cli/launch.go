@@ -10,11 +10,10 @@ import (
 // launchResult is what `lower --json` prints: all that another program needs to
 // launch the kernel at the problem's shape.
 type launchResult struct {
-	Config      scheduler.Config `json:"config"`
-	Kernel      string           `json:"kernel"`
-	Grid        [3]int           `json:"grid"`
-	Block       [3]int           `json:"block"`
-	Cooperative bool             `json:"cooperative"`
+	Config scheduler.Config `json:"config"`
+	launchStage
+	// Then is the launches that follow the first, with the same arguments.
+	Then []launchStage `json:"then,omitzero"`
 
 	WorkspaceBytes int64 `json:"workspace_bytes"`
 	ZeroBytes      int64 `json:"zero_bytes"`
@@ -23,6 +22,15 @@ type launchResult struct {
 	Values  []uint64       `json:"values"`
 
 	Text string `json:"text,omitzero"` // what was emitted, if not to a file
+}
+
+type launchStage struct {
+	Kernel      string `json:"kernel"`
+	Grid        [3]int `json:"grid"`
+	Block       [3]int `json:"block"`
+	Cooperative bool   `json:"cooperative"`
+	SharedBytes int    `json:"dynamic_shared_bytes"`
+	ClusterSize int    `json:"cluster_size"`
 }
 
 type launchBuffer struct {
@@ -35,9 +43,13 @@ type launchBuffer struct {
 
 func describeLaunch(c *measure.Candidate, p *fusion.Problem) (launchResult, error) {
 	l, err := c.Kernel.Launch(p)
-	result := launchResult{
-		Config: c.Config, Kernel: c.Source.Name, Grid: l.Grid, Block: l.Block, Cooperative: l.Cooperative,
-		WorkspaceBytes: l.WorkspaceBytes, ZeroBytes: l.ZeroBytes,
+	result := launchResult{Config: c.Config, WorkspaceBytes: l.WorkspaceBytes, ZeroBytes: l.ZeroBytes}
+	for i, s := range l.Stages {
+		if stage := (launchStage{c.Source.Entry(i), s.Grid, s.Block, s.Cooperative, s.StagingBytes, s.ClusterSize()}); i == 0 {
+			result.launchStage = stage
+		} else {
+			result.Then = append(result.Then, stage)
+		}
 	}
 	roles := [...]string{kir.Input: "input", kir.Output: "output", kir.Scratch: "workspace", kir.Counter: "workspace"}
 	for _, r := range l.Regions {

@@ -23,10 +23,12 @@ func (p *problemFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&p.Shape, "shape", "", "the `EXTENTS`, outermost first, such as 8192x4096")
 	flags.StringVar(&p.Axes, "axes", "", "the reduced `AXES`, such as 0 or 0+2+3 (default: the last)")
 	flags.StringArrayVar(&p.Args, "arg", nil, "a parameter of the fusion, as `NAME=VALUE` (repeatable)")
+	flags.StringArrayVar(&p.Strides, "strides", nil, "the strides, in elements, of an input that is a slice, as `INPUT=S,S,1` (repeatable)")
+	flags.BoolVar(&p.BatchInvariant, "batch-invariant", false, "keep one order of reduction for every number of rows")
 }
 
 func (p *problemFlags) given() bool {
-	return p.Op != "" || p.DType != "" || p.Shape != "" || p.Axes != "" || p.Args != nil
+	return p.Op != "" || p.DType != "" || p.Shape != "" || p.Axes != "" || p.Args != nil || p.Strides != nil
 }
 
 func (p *problemFlags) load() (*script.Program, error) {

@@ -114,7 +114,6 @@ func volume(extents [3]int) int { return extents[0] * extents[1] * extents[2] }
 
 // check holds a launch to the driver's rules.
 func (g geometry) check(f *function) (status, string) {
-	const portableCluster, largestCluster = 8, 16
 	mostBlocks := [3]int64{scheduler.BlockX.MaxExtent(), scheduler.BlockY.MaxExtent(), scheduler.BlockY.MaxExtent()}
 	for i := range 3 {
 		switch {
@@ -135,7 +134,7 @@ func (g geometry) check(f *function) (status, string) {
 		return invalidValue, "over 48 KB of shared memory without opting in"
 	case resident == 0:
 		return outOfResources, "a block that does not fit on a multiprocessor"
-	case cluster > largestCluster || cluster > portableCluster && !f.largeClusters:
+	case cluster > scheduler.MaxCluster || cluster > scheduler.PortableCluster && !f.largeClusters:
 		return invalidClusterSize, "a cluster larger than the kernel has opted in to"
 	case g.cooperative && volume(g.grid) > resident*Card.SMs:
 		return cooperativeTooLarge, "a cooperative grid that cannot all be resident"
@@ -153,6 +152,9 @@ func (p *process) launch(r *request) reply {
 	g := geometry{dynamicShared: int(r.Args[8]), cooperative: r.Args[9] != 0}
 	for i := range 3 {
 		g.grid[i], g.block[i], g.cluster[i] = int(r.Args[2+i]), int(r.Args[5+i]), int(uint8(r.Args[10]>>(8*i)))
+	}
+	if f.Cluster != [2]int{} {
+		g.cluster = [3]int{f.Cluster[0], f.Cluster[1], 1}
 	}
 	if code, rule := g.check(f); code != success {
 		return p.refuse(code, rule)
@@ -194,14 +196,15 @@ func (p *process) execute(f *function, g geometry, l Launch, fault Fault) status
 		p.stream.micros += f.micros[g.grid] * (1 + noise*p.random.Float64())
 		return success
 	}
-	program, err := f.Bind(l.Args)
+	program, err := f.Bind(l.Args, g.dynamicShared)
 	if err != nil {
 		return p.refuse(launchFailed, err.Error()).status
 	}
 	m := &sim.Machine{Device: Card, Program: program, Grid: g.grid, Block: g.block, MinResident: f.MinResident, Buffers: p.buffers}
+	m.Cluster, m.Cooperative, m.Parts = f.Cluster, g.cooperative, g.grid[1]
 	if err = m.Run(p.random.Uint64()); err == nil && f.micros[g.grid] == 0 {
 		var profile sim.Profile
-		profile, err = m.Profile(g.cooperative)
+		profile, err = m.Profile()
 		f.micros[g.grid] = profile.Micros
 	}
 	if caught, ok := errors.AsType[*sim.Fault](err); ok {

@@ -11,7 +11,7 @@ import (
 	"github.com/autotune-dev/autotune/fusion/script"
 )
 
-// RandomProgram makes a fusion that reduces one set of axes, on a small shape.
+// RandomProgram makes a fusion on a small shape.
 // It also returns a description from which a failure can be repeated.
 func RandomProgram(t testing.TB, random *rand.Rand) (*script.Program, string) {
 	t.Helper()
@@ -30,7 +30,11 @@ func RandomProgram(t testing.TB, random *rand.Rand) (*script.Program, string) {
 	if w.IntN(3) == 0 {
 		spec.Dynamic = w.someAxes().String()
 	}
-	description := fmt.Sprintf("--dtype %s --shape %s --axes %s --dynamic %q\n%s", spec.DType, spec.Shape, spec.Axes, spec.Dynamic, w.text.String())
+	if w.IntN(6) == 0 {
+		spec.Strides = []string{w.strides()}
+	}
+	spec.BatchInvariant = w.IntN(10) == 0
+	description := fmt.Sprintf("%+v\n%s", spec, w.text.String())
 	program, err := spec.Load()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, description)
@@ -49,6 +53,9 @@ type writer struct {
 	shape   fusion.Shape
 	reduced fusion.Axes
 	values  []value
+	// several reports whether it reduces the other axes too.
+	several bool
+	other   fusion.Axes
 }
 
 func (w *writer) pick[T any](choices ...T) T { return choices[w.IntN(len(choices))] }
@@ -67,6 +74,18 @@ func (w *writer) chooseShape() {
 	for w.reduced == 0 {
 		w.reduced = w.someAxes()
 	}
+	w.several, w.other = w.IntN(2) == 0, w.pick(w.shape.Axes()&^w.reduced, w.shape.Axes()&^w.reduced, w.someAxes())
+}
+
+func list(axes fusion.Axes) string { return "[" + strings.ReplaceAll(axes.String(), "+", ", ") + "]" }
+
+// strides makes x a slice of a larger tensor.
+func (w *writer) strides() string {
+	strides, stride, align := make([]string, len(w.shape)), int64(1), w.pick[int64](1, 2, 8, 8)
+	for axis, extent := range slices.Backward(w.shape) {
+		strides[axis], stride = fmt.Sprint(stride), (stride*extent/align+1)*align
+	}
+	return "x=" + strings.Join(strides, ",")
 }
 
 func (w *writer) define(axes fusion.Axes, expression string) {
@@ -80,9 +99,8 @@ func (w *writer) writeInputs() {
 	w.define(all, `input("x")`)
 	for i := range w.IntN(4) {
 		axes := w.pick(all, w.reduced, all&^w.reduced, w.someAxes())
-		along := "[" + strings.ReplaceAll(axes.String(), "+", ", ") + "]"
 		dtype := w.pick("DTYPE", "DTYPE", "DTYPE", `"f32"`, `"f16"`, `"i32"`, `"i8"`, `"u8"`, `"bool"`, `"i64"`, `"f8e4m3"`, `"f8e5m2"`)
-		w.define(axes, fmt.Sprintf(`input("in%d", along = %s, dtype = %s)`, i, along, dtype))
+		w.define(axes, fmt.Sprintf(`input("in%d", along = %s, dtype = %s)`, i, list(axes), dtype))
 	}
 }
 
@@ -115,6 +133,9 @@ func (w *writer) writeStep() {
 	switch axis, kind := w.IntN(len(w.shape)), w.IntN(10); {
 	case kind < 4 && a.axes.Covers(w.reduced):
 		w.define(a.axes&^w.reduced, fill(w.pick(reductionForms...)))
+	case kind == 4 && w.several && a.axes&w.other != 0:
+		over := a.axes & w.other
+		w.define(a.axes&^over, strings.ReplaceAll(fill(w.pick(reductionForms...)), "axes", list(over)))
 	case kind < 8:
 		w.define(a.axes|b.axes, fill(w.pick(binaryForms...)))
 	case w.IntN(4) == 0:
@@ -130,6 +151,10 @@ func (w *writer) writeOutputs() {
 		if v := w.recent(); !slices.Contains(chosen, v) {
 			chosen = append(chosen, v)
 		}
+	}
+	if kept := w.shape.Axes() &^ w.reduced; w.several && kept != 0 && w.IntN(2) == 0 { // as a norm's backward has
+		w.define(w.reduced, fmt.Sprintf("%s(v0 * %s, %s)", w.pick("sum", "mean", "amax"), w.recent().name, list(kept)))
+		chosen = append(chosen, w.values[len(w.values)-1])
 	}
 	for _, v := range chosen {
 		dtype := w.pick("None", "None", "None", "None", `"f32"`, `"bf16"`, `"i32"`, `"u8"`, `"bool"`, `"f8e5m2"`, `"f8e4m3"`)

@@ -53,6 +53,7 @@ var functions = map[kir.Op][3]string{
 	kir.FMA:                {"fmaf", "fma"},
 	kir.FastExp:            {"fast_exp"},
 	kir.FastDiv:            {"fast_div"},
+	kir.Funnel:             {2: "__funnelshift_r"},
 	kir.Shuffle:            {"shuffle_xor", "shuffle_xor", "shuffle_xor"},
 }
 
@@ -120,6 +121,8 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 		return p.cast(e.Args[0], e.Type)
 	case kir.Unpack:
 		return p.unpack(e), unary
+	case kir.Remote:
+		return p.use("load_remote") + "(&" + p.list(e.Args, ", ") + ")", unary
 	case kir.Pack:
 		return p.pack(e.Args), unary
 	case kir.Not:
@@ -127,6 +130,9 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 	case kir.Op(fusion.Neg):
 		return "-(" + p.expr(e.Args[0]) + ")", unary
 	case kir.Where:
+		if test := e.Args[0]; test.Op == kir.Eq && !test.Args[0].Type.IsFloat() {
+			return p.use("choose") + "<" + p.typeName(e.Type) + ">(" + p.list(e.Args, ", ") + ")", unary
+		}
 		return p.within(e.Args[0], logicalOr) + " ? " + p.within(e.Args[1], logicalOr) + " : " + p.expr(e.Args[2]), conditional
 	}
 	if op, ok := operators[e.Op]; ok {

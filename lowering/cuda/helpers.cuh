@@ -29,6 +29,64 @@ __device__ __forceinline__ void store_vector(void *to, T first, Rest... rest) {
   *(Vector<1 + sizeof...(Rest), T> *)to = {{first, rest...}};
 }
 
+// Reads 16 bytes that will not be needed again.
+template <int N, class T>
+__device__ __forceinline__ void load_vector_once(T *to, const void *from) {
+  int words[4];
+  asm volatile("ld.global.cs.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
+      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "l"(__cvta_generic_to_global(from)));
+  memcpy(to, words, sizeof words);
+}
+
+// Writes 16 bytes that will not be needed soon.
+template <class T, class... Rest>
+__device__ __forceinline__ void store_vector_once(void *to, T first, Rest... rest) {
+  const T values[] = {first, rest...};
+  int words[4];
+  memcpy(words, values, sizeof words);
+  asm volatile("st.global.cs.v4.b32 [%4], {%0, %1, %2, %3};"
+      : : "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "l"(__cvta_generic_to_global(to)));
+}
+
+extern __shared__ __align__(16) char staging[];
+
+// Starts to copy some bytes to shared memory, with zeros after them up to 16.
+__device__ __forceinline__ void copy_async(void *to, const void *from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+      : : "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes) : "memory");
+}
+
+__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+
+template <int Pending>
+__device__ __forceinline__ void await_copies() { asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory"); }
+
+__device__ __forceinline__ void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" : : : "memory");
+}
+
+__device__ __forceinline__ void leave_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" : : : "memory");
+}
+
+// Reads the same element of another block's shared memory.
+template <class T>
+__device__ __forceinline__ T load_remote(const T *element, int block) {
+  unsigned address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"((unsigned)__cvta_generic_to_shared(element)), "r"(block));
+  T x;
+  if constexpr (sizeof x == 4) {
+    int bits;
+    asm volatile("ld.shared::cluster.b32 %0, [%1];" : "=r"(bits) : "r"(address) : "memory");
+    memcpy(&x, &bits, sizeof x);
+  } else {
+    long long bits;
+    asm volatile("ld.shared::cluster.b64 %0, [%1];" : "=l"(bits) : "r"(address) : "memory");
+    memcpy(&x, &bits, sizeof x);
+  }
+  return x;
+}
+
 // Changes nothing, but keeps the compiler from holding on to what it has computed from x.
 __device__ __forceinline__ void refresh_word(int &x) { asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x)); }
 __device__ __forceinline__ void refresh_word(float &x) { asm volatile("prmt.b32 %0, %0, 0, 0x3210;" : "+f"(x)); }
@@ -151,3 +209,7 @@ __device__ __forceinline__ float fast_div(float a, float b) {
 
 template <class T>
 __device__ __forceinline__ T shuffle_xor(T x, int lanes) { return __shfl_xor_sync(0xffffffff, x, lanes); }
+
+// With a branch on i == j, the compiler would read tile[i] as tile[j], from local memory.
+template <class T>
+__device__ __forceinline__ T choose(bool first, T a, T b) { return first ? a : b; }

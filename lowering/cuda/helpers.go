@@ -23,7 +23,7 @@ var helpers, helperNamed = readHelpers()
 // readHelpers splits helpers.cuh at its blank lines. A definition comes after
 // those that it uses.
 func readHelpers() (all []helper, named map[string]helperSet) {
-	defines := regexp.MustCompile(`(?m)^(?:using|struct alignas\(.*\)|__device__ \w+ \w+) (\w+)`)
+	defines := regexp.MustCompile(`(?m)^(?:using|struct alignas\(.*\)|extern .* char|__device__ \w+ \w+) (\w+)`)
 	word := regexp.MustCompile(`\w+`)
 	named = map[string]helperSet{}
 	for text := range strings.SplitSeq(strings.TrimSpace(helperText), "\n\n") {

@@ -25,7 +25,7 @@ func (p *printer) line(pieces ...string) {
 	p.WriteByte('\n')
 }
 
-func (p *printer) kernel(k *kir.Kernel) {
+func (p *printer) entry(k *kir.Kernel, s *kir.Stage, name string) {
 	var parameters []string
 	for _, b := range k.Buffers {
 		switch b.Space {
@@ -37,15 +37,18 @@ func (p *printer) kernel(k *kir.Kernel) {
 			parameters = append(parameters, p.typeName(b.Type)+" *"+b.Name)
 		}
 	}
-	for _, values := range [][]*kir.Expr{k.Scalars, k.Extents} {
-		for _, v := range values {
-			if v.Op == kir.Var {
-				parameters = append(parameters, p.typeName(v.Type)+" "+v.Name)
-			}
-		}
+	for _, v := range k.Values() {
+		parameters = append(parameters, p.typeName(v.Type)+" "+v.Name)
 	}
-	p.line("(\n    ", strings.Join(parameters, ",\n    "), ") {")
-	p.indented(k.Body)
+	bounds, cluster := fmt.Sprint(s.Threads()), ""
+	if s.MinResident > 1 {
+		bounds += fmt.Sprint(", ", s.MinResident)
+	}
+	if s.ClusterSize() > 1 {
+		cluster = fmt.Sprintf("__cluster_dims__(%d, %d, 1) ", s.Cluster[0], s.Cluster[1])
+	}
+	p.line(`extern "C" __global__ void `, cluster, "__launch_bounds__(", bounds, ") ", name, "(\n    ", strings.Join(parameters, ",\n    "), ") {")
+	p.indented(s.Body)
 	p.line("}")
 }
 
@@ -104,18 +107,37 @@ func (p *printer) simple(stmt kir.Stmt) string {
 		}
 		return p.expr(s.To) + " = " + p.expr(s.Value) + ";"
 	case kir.LoadVector:
-		return fmt.Sprintf("%s<%d>(&%s, &%s);", p.use("load_vector"), s.Count, p.expr(s.To), p.expr(s.From))
+		return fmt.Sprintf("%s<%d>(&%s, &%s);", p.use(hinted("load_vector", s.Streaming)), s.Count, p.expr(s.To), p.expr(s.From))
 	case kir.StoreVector:
 		separator := ",\n" + strings.Repeat("  ", p.depth+2)
-		return p.use("store_vector") + "(&" + p.expr(s.To) + separator + p.list(s.Values, separator) + ");"
+		return p.use(hinted("store_vector", s.Streaming)) + "(&" + p.expr(s.To) + separator + p.list(s.Values, separator) + ");"
 	case kir.Refresh:
 		return p.use("refresh") + "(" + s.Buffer.Name + ");"
+	case kir.CopyAsync:
+		return fmt.Sprintf("%s(&%s, &%s, %s);", p.use("copy_async"), p.expr(s.To), p.expr(s.From), p.expr(s.Bytes))
+	case kir.AwaitCopies:
+		return fmt.Sprintf("%s<%d>();", p.use("await_copies"), s.Pending)
 	case kir.Plain:
-		return [...]string{kir.Barrier: "__syncthreads();", kir.Fence: "__threadfence();", kir.Return: "return;"}[s]
+		if s == kir.Return {
+			return "return;"
+		}
+		return p.call(plainCalls[s]) + ";"
 	case kir.Pending:
 		return s.String() + ";"
 	}
 	return ""
+}
+
+var plainCalls = [...]string{
+	kir.Barrier: "__syncthreads", kir.Fence: "__threadfence",
+	kir.CommitCopies: "commit_copies", kir.ClusterBarrier: "sync_cluster", kir.LeaveCluster: "leave_cluster",
+}
+
+func hinted(access string, streaming bool) string {
+	if streaming {
+		return access + "_once"
+	}
+	return access
 }
 
 // block writes a header and the body that it governs.
@@ -166,6 +188,10 @@ func (p *printer) branch(s kir.If) {
 }
 
 func (p *printer) alloc(s kir.Alloc) {
+	if t := p.typeName(s.Buffer.Type); s.Buffer.Space == kir.Staging {
+		p.line(t, " *const ", s.Buffer.Name, " = (", t, " *)&", p.use("staging"), "[", fmt.Sprint(s.Buffer.Offset), "];")
+		return
+	}
 	text := p.typeName(s.Buffer.Type) + " " + s.Buffer.Name
 	if s.Buffer.Space == kir.Shared {
 		text = "__shared__ " + text

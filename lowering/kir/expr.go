@@ -28,6 +28,8 @@ const (
 	Shuffle // a value from the lane whose number is this one's XOR a mask
 	Unpack  // element Args[1] of the 32-bit word Args[0]
 	Pack    // the 32-bit word that holds Args
+	Funnel  // the word that starts at bit Args[2] of the low word Args[0] and the high one Args[1]
+	Remote  // the shared element Args[0], of the cluster's block Args[1]
 )
 
 // The operations of a fusion that lowering itself needs.
@@ -53,7 +55,7 @@ func (op Op) String() string {
 	if op < Var {
 		return fusion.Op(op).String()
 	}
-	return [...]string{"var", "read", "position", "rem", "fma", "fast_exp", "fast_div", "shuffle", "unpack", "pack"}[op-Var]
+	return [...]string{"var", "read", "position", "rem", "fma", "fast_exp", "fast_div", "shuffle", "unpack", "pack", "funnel", "remote"}[op-Var]
 }
 
 // Expr is an immutable expression. A Var is known by its address.
@@ -128,6 +130,8 @@ func Apply(op Op, args ...*Expr) *Expr {
 		}
 	}
 	switch {
+	case op == Where && args[0].Op == Const:
+		return args[2-args[0].Bits]
 	case op == Where:
 		t = args[1].Type
 	case fusion.Op(op).IsComparison():
@@ -206,7 +210,7 @@ func (e *Expr) Map(f func(*Expr) *Expr) *Expr {
 		return f(e)
 	case e.Op == Cast:
 		return f(args[0].As(e.Type))
-	case e.Op == Read || e.Op == Pack || e.Op == Unpack:
+	case e.Op == Read || e.Op == Pack || e.Op == Unpack || e.Op == Remote:
 		return f(&Expr{Op: e.Op, Type: e.Type, Args: args, Buffer: e.Buffer})
 	}
 	return f(Apply(e.Op, args...))

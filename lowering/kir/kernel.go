@@ -1,7 +1,7 @@
 package kir
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -14,11 +14,15 @@ type Space uint8
 const (
 	Local Space = iota
 	Shared
+	Staging // shared memory too, but of the size that the launch asks for
 	Input
 	Output
 	Scratch // in the workspace
 	Counter // in the workspace, and zero when the kernel starts
 )
+
+// IsShared reports whether the threads of a block see the same memory, and no others.
+func (s Space) IsShared() bool { return s == Shared || s == Staging }
 
 // IsGlobal reports whether every block sees the same memory.
 func (s Space) IsGlobal() bool { return s >= Input }
@@ -30,6 +34,8 @@ type Buffer struct {
 	Type  fusion.DType
 	Space Space
 	Shape []*Expr
+	// Offset is the byte at which a Staging buffer begins.
+	Offset int
 }
 
 // Len is the number of elements.
@@ -41,90 +47,58 @@ func (b *Buffer) Len(extents Values) int64 {
 	return n
 }
 
-// Eval computes an index that depends on no variables but these.
-func (v Values) Eval(e *Expr) int64 {
-	n, ok := e.Map(v.Of).Int64()
-	if !ok {
-		panic(fmt.Sprintf("kir: a %s is not known before the launch", e.Op))
-	}
-	return n
-}
-
-// Kernel is a lowered schedule. Its parameters are, in order, Buffers, Scalars
-// and those Extents that are variables.
+// Kernel is a lowered plan.
 type Kernel struct {
 	Buffers []*Buffer // the problem's inputs, its outputs, then the workspace
 	Scalars []*Expr
 	Extents []*Expr // one for each axis of the problem
-	Body    []Stmt
+	Strides []Stride
+	// Stages are launched in order, on one stream, with the same arguments.
+	Stages []*Stage
+	Guard  scheduler.Guard
+}
 
-	Grid  [2]*Expr
+// Stride is a strided tensor's stride along one of the problem's axes.
+type Stride struct {
+	Var          *Expr
+	Buffer, Axis int
+}
+
+// Values lists the parameters that follow the buffers: the scalars, those
+// extents that are variables, and the strides.
+func (k *Kernel) Values() []*Expr {
+	values := slices.DeleteFunc(slices.Concat(k.Scalars, k.Extents), func(e *Expr) bool { return e.Op != Var })
+	for _, stride := range k.Strides {
+		values = append(values, stride.Var)
+	}
+	return values
+}
+
+// Stage is one entry point of a kernel.
+type Stage struct {
+	Body []Stmt
+	Grid [2]*Expr
+	Shape
+}
+
+// Shape is all of a stage's launch that does not depend on the problem's extents.
+type Shape struct {
 	Block [3]int
+	// Cluster is the blocks of a cluster along x and y. The entry point declares it,
+	// but above [scheduler.PortableCluster] blocks the caller must opt in.
+	Cluster [2]int
+	// StagingBytes is the dynamic shared memory. The caller must opt in to it.
+	StagingBytes int
+	// Cooperative reports whether blocks wait for each other through global memory.
+	Cooperative bool
 	// MinResident blocks must fit on each multiprocessor.
 	MinResident int
-	// Cooperative reports whether blocks wait for each other.
-	Cooperative bool
-	Guard       scheduler.Guard
+	// Parts is the number of blocks that share a row.
+	Parts int
 }
 
 // Threads is the number of threads in a block.
-func (k *Kernel) Threads() int { return k.Block[0] * k.Block[1] * k.Block[2] }
+func (s Shape) Threads() int { return s.Block[0] * s.Block[1] * s.Block[2] }
 
-// Launch is how to run a kernel on one problem.
-type Launch struct {
-	Grid, Block [3]int
-	Cooperative bool
-
-	// Regions gives the size of each buffer, and where it is if in the workspace.
-	Regions []Region
-	// The workspace's first ZeroBytes are to be zeroed before each launch.
-	WorkspaceBytes, ZeroBytes int64
-	// Values is the parameters that follow the buffers.
-	Values []*Expr
-	// Known has the same values, by their variables.
-	Known Values
-}
-
-// Region is a buffer's place.
-type Region struct {
-	*Buffer
-	Offset, Bytes int64
-}
-
-// Launch applies the launch rule, if the guard admits the problem's shape.
-func (k *Kernel) Launch(p *fusion.Problem) (Launch, error) {
-	if !k.Guard.Admits(p.Shape) {
-		return Launch{}, fmt.Errorf("the kernel for %s cannot run at %s", k.Guard, p.Shape)
-	}
-	l := Launch{Block: k.Block, Cooperative: k.Cooperative, Known: Values{}}
-	pass := func(variable *Expr, bits uint64) {
-		l.Known[variable] = Constant(variable.Type, bits)
-		l.Values = append(l.Values, l.Known[variable])
-	}
-	for i, scalar := range k.Scalars {
-		pass(scalar, scalar.Type.FromFloat(p.Arguments[i]))
-	}
-	for axis, extent := range k.Extents {
-		if extent.Op == Var {
-			pass(extent, extent.Type.FromInt(p.Shape[axis]))
-		}
-	}
-	l.Grid = [3]int{int(l.Known.Eval(k.Grid[0])), int(l.Known.Eval(k.Grid[1])), 1}
-	for _, b := range k.Buffers {
-		l.Regions = append(l.Regions, Region{Buffer: b, Bytes: b.Len(l.Known) * int64(b.Type.Size())})
-	}
-	l.place(Counter)
-	l.ZeroBytes = l.WorkspaceBytes
-	l.place(Scratch)
-	return l, nil
-}
-
-func (l *Launch) place(space Space) {
-	const line = 128
-	for i := range l.Regions {
-		if r := &l.Regions[i]; r.Space == space {
-			r.Offset = l.WorkspaceBytes
-			l.WorkspaceBytes += scheduler.CeilDiv(r.Bytes, line) * line
-		}
-	}
-}
+// ClusterSize is the number of blocks in a cluster, and 1 if there is none.
+func (s Shape) ClusterSize() int { return max(s.Cluster[0]*s.Cluster[1], 1) }

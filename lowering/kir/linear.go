@@ -86,6 +86,16 @@ func (s Sum) Onto(total *Expr) *Expr {
 	return total
 }
 
+// Constant is the total of the terms that have no factor.
+func (s Sum) Constant() (total int64) {
+	for _, t := range s.Terms {
+		if t.Factor == nil {
+			total += t.Scale
+		}
+	}
+	return total
+}
+
 // Expr is the sum as an expression.
 func (s Sum) Expr() *Expr { return s.Onto(Int(s.Type, 0)) }
 

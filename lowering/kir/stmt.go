@@ -40,20 +40,34 @@ type Alloc struct {
 }
 
 // Store writes Value to To, which is a Read.
-type Store struct{ To, Value *Expr }
+type Store struct {
+	To, Value *Expr
+	// Streaming asks that, if this becomes an access of 16 bytes to global memory,
+	// the caches give its data up first.
+	Streaming bool
+}
 
 // LoadVector copies Count elements of the local buffer's type, in one access,
-// from global memory at From to consecutive elements at To. Both are Reads.
+// from memory at From to consecutive elements at To. Both are Reads.
 type LoadVector struct {
-	To, From *Expr
-	Count    int
+	To, From  *Expr
+	Count     int
+	Streaming bool
 }
 
-// StoreVector writes Values, in one access, to global memory at To.
+// StoreVector writes Values, in one access, to memory at To.
 type StoreVector struct {
-	To     *Expr
-	Values []*Expr
+	To        *Expr
+	Values    []*Expr
+	Streaming bool
 }
+
+// CopyAsync starts to fill 16 bytes of shared memory at To: with Bytes bytes of
+// global memory at From, and then zeros.
+type CopyAsync struct{ To, From, Bytes *Expr }
+
+// AwaitCopies waits until at most Pending of the thread's groups of copies are unfinished.
+type AwaitCopies struct{ Pending int }
 
 // Arrive adds 1 to Counter atomically, and sets Var, if not nil, to its old value.
 type Arrive struct{ Var, Counter *Expr }
@@ -73,6 +87,9 @@ const (
 	Barrier Plain = iota // waits for every thread of the block
 	Fence                // orders this thread's accesses for the whole device
 	Return
+	CommitCopies   // ends a group of copies
+	ClusterBarrier // waits for every thread of the cluster
+	LeaveCluster   // the same, ordering no accesses: it keeps shared memory alive while others read it
 )
 
 // Comment explains the statements after it.
@@ -87,24 +104,28 @@ func (s For) mapExprs(f mapper) Stmt { s.Extent = f(s.Extent); return s }
 func (s If) mapExprs(f mapper) Stmt  { s.Cond = f(s.Cond); return s }
 func (s Let) mapExprs(f mapper) Stmt { return Let{s.Var, f(s.Value)} }
 
-func (s Store) mapExprs(f mapper) Stmt      { return Store{f(s.To), f(s.Value)} }
-func (s LoadVector) mapExprs(f mapper) Stmt { return LoadVector{f(s.To), f(s.From), s.Count} }
-func (s Arrive) mapExprs(f mapper) Stmt     { return Arrive{s.Var, f(s.Counter)} }
-func (s Await) mapExprs(f mapper) Stmt      { return Await{f(s.Counter), f(s.Count)} }
+func (s Store) mapExprs(f mapper) Stmt { return Store{f(s.To), f(s.Value), s.Streaming} }
+func (s LoadVector) mapExprs(f mapper) Stmt {
+	return LoadVector{f(s.To), f(s.From), s.Count, s.Streaming}
+}
+func (s CopyAsync) mapExprs(f mapper) Stmt { return CopyAsync{f(s.To), f(s.From), f(s.Bytes)} }
+func (s Arrive) mapExprs(f mapper) Stmt    { return Arrive{s.Var, f(s.Counter)} }
+func (s Await) mapExprs(f mapper) Stmt     { return Await{f(s.Counter), f(s.Count)} }
 
 func (s StoreVector) mapExprs(f mapper) Stmt {
 	values := slices.Clone(s.Values)
 	for i := range values {
 		values[i] = f(values[i])
 	}
-	return StoreVector{f(s.To), values}
+	return StoreVector{f(s.To), values, s.Streaming}
 }
 
-func (s Alloc) mapExprs(mapper) Stmt   { return s }
-func (s Refresh) mapExprs(mapper) Stmt { return s }
-func (s Plain) mapExprs(mapper) Stmt   { return s }
-func (s Comment) mapExprs(mapper) Stmt { return s }
-func (s Pending) mapExprs(mapper) Stmt { return s }
+func (s AwaitCopies) mapExprs(mapper) Stmt { return s }
+func (s Alloc) mapExprs(mapper) Stmt       { return s }
+func (s Refresh) mapExprs(mapper) Stmt     { return s }
+func (s Plain) mapExprs(mapper) Stmt       { return s }
+func (s Comment) mapExprs(mapper) Stmt     { return s }
+func (s Pending) mapExprs(mapper) Stmt     { return s }
 
 // Rewrite rebuilds a body from the inside out, replacing each statement with
 // what f returns. Loops and branches that end up empty are dropped.

@@ -15,12 +15,9 @@ func (k *Kernel) Verify() error {
 	for _, b := range k.Buffers {
 		v.buffers[b] = true
 	}
-	for _, parameters := range [][]*Expr{k.Scalars, k.Extents} {
-		for _, p := range parameters {
-			v.vars[p] = true
-		}
+	for _, s := range k.Stages {
+		v.body(s.Body, k.Values()...)
 	}
-	v.body(k.Body)
 	return errors.Join(*v.errs...)
 }
 
@@ -63,7 +60,7 @@ func (v verifier) body(body []Stmt, declared ...*Expr) {
 		case Store:
 			v.require(s.To.Type == s.Value.Type, "a store of another type than its buffer", s.To.Buffer.Name)
 		case Plain:
-			v.require(s != Barrier || !v.guarded, "a barrier under a guard", "__syncthreads")
+			v.require(s != Barrier && s < ClusterBarrier || !v.guarded, "a barrier under a guard", "__syncthreads")
 		}
 	}
 }
@@ -75,7 +72,7 @@ func (v verifier) expr(e *Expr) {
 	case Read:
 		v.require(v.buffers[e.Buffer], "a buffer out of scope", e.Buffer.Name)
 		v.require(len(e.Args) == len(e.Buffer.Shape), "the wrong number of indices", e.Buffer.Name)
-	case Shuffle, Unpack:
+	case Shuffle, Unpack, Remote:
 	case Where:
 		v.require(e.Args[1].Type == e.Args[2].Type, "operands of two types", e.Op.String())
 	default:

@@ -111,9 +111,14 @@ func newProgram(c *measure.Candidate, p *fusion.Problem) (program, error) {
 // launch is the step that runs a program on a slot of its inputs and outputs.
 func (b *batch) launch(p program, tensors []tensor, workspace tensor, slot int64) wire.Launch {
 	step := wire.Launch{
-		Module: b.module(p.Binary), Kernel: p.Source.Name, Slot: slot,
-		Grid: p.launch.Grid, Block: p.launch.Block, Cooperative: p.launch.Cooperative,
+		Module: b.module(p.Binary), Slot: slot,
 		Zero: wire.Span{Buffer: workspace.buffer, Offset: guardBytes, Bytes: p.launch.ZeroBytes},
+	}
+	for i, s := range p.launch.Stages {
+		step.Stages = append(step.Stages, wire.Stage{
+			Entry: p.Source.Entry(i), Grid: s.Grid, Block: s.Block, SharedBytes: s.StagingBytes,
+			Cooperative: s.Cooperative, LargeCluster: s.ClusterSize() > scheduler.PortableCluster,
+		})
 	}
 	for i, region := range p.launch.Regions {
 		arg := wire.Arg{Buffer: workspace.buffer, Offset: guardBytes + region.Offset}

@@ -65,7 +65,7 @@ func classify(err error) (status measure.Status, certain bool) {
 		return measure.Faulted, true
 	case wire.LaunchFailed:
 		return measure.Faulted, false
-	case wire.LaunchOutOfResources, wire.CooperativeTooLarge, wire.InvalidValue:
+	case wire.LaunchOutOfResources, wire.CooperativeTooLarge, wire.InvalidClusterSize, wire.InvalidValue:
 		return measure.NotLaunched, true
 	case wire.OutOfMemory:
 		return measure.NotLaunched, false

@@ -185,6 +185,7 @@ func (d *Device) Run(ctx context.Context, p *fusion.Problem, c *measure.Candidat
 		return nil, err
 	}
 	var tensors []tensor
+	inputs = p.InMemory(inputs)
 	for i, region := range program.launch.Regions[:len(p.Inputs)+len(p.Outputs)] {
 		if tensors = append(tensors, b.alloc(region.Bytes, 1)); i < len(inputs) {
 			b.add(wire.Upload{Span: tensors[i].at(0), Data: inputs[i].Bytes})

@@ -24,21 +24,19 @@ type reference struct {
 }
 
 // lower makes a program of one of the oracle's fusions. One that runs only once
-// gets the smallest tile that its space has, which is the quickest to compile.
+// gets the plain schedule, which is the quickest to compile.
 func (d *Device) lower(p *fusion.Problem, once bool) (program, error) {
 	s, err := scheduler.New(p, d.Limits())
 	if err != nil {
 		return program{}, err
 	}
-	space := s.Space()
-	if len(space) == 0 {
-		return program{}, &measure.Refusal{Reason: "its reference is too large for the card"}
+	config := s.Plain()
+	if !once {
+		if config, err = heuristics.Default(s); err != nil {
+			return program{}, err
+		}
 	}
-	if once {
-		smallest := slices.MinFunc(space, func(a, b scheduler.Config) int { return a.Elements() - b.Elements() }).Elements()
-		space = slices.DeleteFunc(space, func(c scheduler.Config) bool { return c.Elements() > smallest })
-	}
-	c, err := measure.NewCandidate(s, space[heuristics.Rank(s, space)[0]])
+	c, err := measure.NewCandidate(s, config)
 	if err != nil {
 		return program{}, err
 	}
@@ -92,12 +90,17 @@ func (d *Device) compileReferences(references ...*reference) error {
 	return group.Wait()
 }
 
+// inputBytes is the memory that an input takes, with the gaps of a strided one.
+func inputBytes(p *fusion.Problem, in *fusion.Node) int64 {
+	return p.InputLayout(in).Span() * int64(in.Type.Size())
+}
+
 // evaluate allocates inputs with so many slots, fills the first slots with each
 // round's data, and computes each round's bounds.
 func (r *reference) evaluate(b *batch, slots int64) (inputs, bounds []tensor) {
 	p := r.problem
 	for _, in := range p.Inputs {
-		inputs = append(inputs, b.alloc(p.Bytes(in), slots))
+		inputs = append(inputs, b.alloc(inputBytes(p, in), slots))
 	}
 	for _, out := range p.Outputs {
 		bounds = append(bounds, b.alloc(p.Bytes(out.Node), r.rounds), b.alloc(p.Bytes(out.Node), r.rounds))
@@ -131,6 +134,9 @@ func (d *Device) spotCheck(ctx context.Context, r *reference) error {
 	data := make([]fusion.Data, len(tensors))
 	for i := range data {
 		data[i] = fusion.Data{Type: r.bounds.launch.Regions[i].Type, Bytes: response.Data[i]}
+	}
+	for i, in := range r.problem.Inputs {
+		data[i] = r.problem.InputLayout(in).Gather(data[i])
 	}
 	if err := oracle.NewReference(r.problem, data[:len(inputs)]).Agrees(data[len(inputs):]); err != nil {
 		return &measure.Refusal{Reason: "the card's reference disagrees with the host's: " + err.Error()}

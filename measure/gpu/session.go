@@ -74,18 +74,18 @@ func twice(ctx context.Context, try func() error) error {
 // chooseSlots sets the number of copies of the tensors, and returns the bytes
 // that the session needs.
 func (s *session) chooseSlots() int64 {
-	var slot, bounds int64
+	var slot, bounds, gaps int64
 	for _, in := range s.problem.Inputs {
-		slot += strideOf(s.problem.Bytes(in))
+		slot, gaps = slot+strideOf(inputBytes(s.problem, in)), gaps+inputBytes(s.problem, in)-s.problem.Bytes(in)
 	}
 	for _, out := range s.problem.Outputs {
 		bytes := strideOf(s.problem.Bytes(out.Node))
 		slot, bounds = slot+bytes, bounds+2*bytes
 	}
-	// Guards are never touched, so they do not push anything out of L2.
+	// Guards and gaps are never touched, so they do not push anything out of L2.
 	const line = 128
 	if s.slots = s.rounds; !s.Warm {
-		s.slots = max(s.slots, scheduler.CeilDiv(coldL2s*int64(s.card.L2Bytes), max(s.problem.Traffic(), slot/2, line)))
+		s.slots = max(s.slots, scheduler.CeilDiv(coldL2s*int64(s.card.L2Bytes), max(s.problem.Traffic(), (slot-gaps)/2, line)))
 	}
 	return s.slots*slot + s.rounds*bounds
 }

@@ -88,7 +88,7 @@ func (s *session) time(ctx context.Context, p program, toBeat float64) (measure.
 		}
 		samples, disturbed = append(samples, more[0]...), disturbed || again
 	}
-	resources := p.Binary.Resources[p.Source.Name]
+	resources := p.Resources()
 	return measure.Result{Timing: measure.Summarize(samples, disturbed), Registers: resources.Registers, Spilled: resources.SpilledBytes}, nil
 }
 

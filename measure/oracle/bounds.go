@@ -20,7 +20,7 @@ const (
 func Bounds(p *fusion.Problem) *fusion.Problem {
 	b := bounder{shape: p.Shape, of: make([]interval, len(p.Nodes)), addend: make([]bool, len(p.Nodes))}
 	for _, n := range p.Inputs {
-		b.of[n.ID] = exactly(b.wide(b.Input(n.Name, n.Type, n.Axes, nil)))
+		b.of[n.ID] = exactly(b.wide(b.StridedInput(n.Name, n.Type, n.Axes, nil, n.Pitch)))
 		if n.Type == fusion.I64 && n.Values != nil {
 			b.of[n.ID] = b.round(b.of[n.ID], n.Type)
 		}
@@ -48,7 +48,7 @@ func Bounds(p *fusion.Problem) *fusion.Problem {
 		b.Output("lo_"+out.Name, end(x.lo, least))
 		b.Output("hi_"+out.Name, end(x.hi, most))
 	}
-	return derived(&b.Builder, p.Shape, p.Arguments...)
+	return derived(&b.Builder, p, p.Arguments...)
 }
 
 // interval encloses a value of any type. NaN at an end means that nothing is

@@ -30,9 +30,9 @@ func Inputs(p *fusion.Problem, reduced fusion.Axes, round int) *fusion.Problem {
 	g := generator{reduced: reduced}
 	g.round = g.Cast(g.Scalar("round", fusion.F32), fusion.I64)
 	for i, in := range p.Inputs {
-		g.Output(in.Name, g.Broadcast(g.Cast(g.values(in, i, p.Shape), in.Type), in.Axes))
+		g.StridedOutput(in.Name, g.Broadcast(g.Cast(g.values(in, i, p.Shape), in.Type), in.Axes), in.Pitch)
 	}
-	return derived(&g.Builder, p.Shape, float64(round))
+	return derived(&g.Builder, p, float64(round))
 }
 
 // HostInputs evaluates [Inputs].

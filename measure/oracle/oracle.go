@@ -15,9 +15,14 @@ import (
 	"github.com/autotune-dev/autotune/fusion"
 )
 
-// derived makes a problem of a graph over a valid problem's shape.
-func derived(b *fusion.Builder, shape fusion.Shape, arguments ...float64) *fusion.Problem {
-	p, err := fusion.NewProblem(b.Graph(), shape, 0, arguments)
+// derived makes a problem of a graph over a valid problem's shape. A tensor that
+// has the name of one of its strided inputs lies as that does.
+func derived(b *fusion.Builder, like *fusion.Problem, arguments ...float64) *fusion.Problem {
+	strides := map[string]fusion.Strides{}
+	for _, in := range like.Inputs {
+		strides[in.Name] = like.InputLayout(in).Strides
+	}
+	p, err := fusion.NewStridedProblem(b.Graph(), like.Shape, 0, arguments, strides)
 	if err != nil {
 		panic(fmt.Sprintf("oracle: %v", err))
 	}
@@ -52,7 +57,7 @@ func Comparison(t fusion.DType, count int64) *fusion.Problem {
 	verdict := b.Apply(fusion.Where, inside, b.Int(int64(Right)), b.Iota(all))
 	verdict = b.Apply(fusion.Where, b.Apply(fusion.And, is(lo, least), is(hi, most)), b.Int(int64(Undecided)), verdict)
 	b.Output("verdict", b.Reduce(fusion.Min, verdict, all))
-	return derived(&b, fusion.Shape{count})
+	return derived(&b, &fusion.Problem{Graph: new(fusion.Graph), Shape: fusion.Shape{count}})
 }
 
 // Verdict is the index of the first element that is out of bounds, or else one

@@ -125,6 +125,8 @@ func intOperation(op kir.Op, t fusion.DType) Function {
 		return Binary(func(x, y uint64) uint64 { return x / max(y, 1) })
 	case op == kir.Rem:
 		return Binary(func(x, y uint64) uint64 { return x % max(y, 1) })
+	case op == kir.Funnel:
+		return Ternary(func(low, high, by uint64) uint64 { return (high<<32 | low) >> (by & 31) & mask })
 	case op == kir.ShiftRight:
 		return Binary(func(x, y uint64) uint64 { return uint64(t.Int(x)>>y) & mask })
 	case shared.IsComparison():

@@ -13,7 +13,7 @@ const (
 )
 
 // sample is the counts of one block that is run without data. A serial loop
-// runs its first trip, its second, which stands for all in between, and its last.
+// runs its first two trips and its last two. The inner ones stand for all between.
 type sample struct {
 	// arrived is what the block finds in a counter.
 	arrived uint64
@@ -43,8 +43,12 @@ type timing struct {
 	// issues a stretch's loads from global memory at its start.
 	start float64
 	loads int
-	drams bool // whether the stretch has loaded from DRAM
+	drams bool   // whether the stretch has loaded from DRAM
+	loops []trip // the innermost last
 }
+
+// trip is the weight round a loop, and when its current trip began.
+type trip struct{ weight, start float64 }
 
 func (t *timing) newStretch() { t.start, t.loads, t.drams = t.clock, 0, false }
 
@@ -67,24 +71,33 @@ func (w *warp) issue(in *Instr) {
 	case Fence:
 		t.clock += l2Cycles
 	case Loop:
+		t.loops = append(t.loops, trip{t.weight, t.clock})
 		t.newStretch()
 	case Next:
-		t.clock += (t.clock - t.start) * (t.weight - 1)
-		t.weight = 1
+		loop := &t.loops[len(t.loops)-1]
+		skipped := (t.clock - loop.start) * (t.weight/loop.weight - 1)
+		for i := range w.committed {
+			w.committed[i].ready += skipped
+		}
+		t.clock += skipped
+		t.weight, loop.start = loop.weight, t.clock
 		t.newStretch()
 	case Exit:
 		w.sample.cycles = max(w.sample.cycles, t.clock)
 	}
 }
 
-func (b *block) meetAtBarrier() {
-	b.sample.barriers++
-	var latest float64
+func (b *block) meetAtBarrier(in *Instr) {
+	b.sample.barriers += b.warps[0].timing.weight
+	latest, cycles := 0.0, float64(sharedCycles)
+	if in.Cluster {
+		cycles = l2Cycles
+	}
 	for _, w := range b.warps {
 		latest = max(latest, w.timing.clock)
 	}
 	for _, w := range b.warps {
-		w.timing.clock = latest + sharedCycles
+		w.timing.clock = latest + cycles
 		w.timing.newStretch()
 	}
 }
@@ -103,10 +116,11 @@ func distinct(in *Instr, addresses *Lanes, lanes mask, run uint64, into []uint64
 	return slices.Compact(into)
 }
 
-func (w *warp) countAccess(in *Instr, addresses *Lanes, lanes mask) {
+// countAccess returns when what is loaded is ready.
+func (w *warp) countAccess(in *Instr, addresses *Lanes, lanes mask) (ready float64) {
 	t, s := &w.timing, w.sample
 	var room [4 * scheduler.WarpSize]uint64
-	ready := t.clock + l2Cycles
+	ready = t.clock + l2Cycles
 	switch {
 	case in.Shared:
 		words := distinct(in, addresses, lanes, 4, room[:0])
@@ -128,9 +142,7 @@ func (w *warp) countAccess(in *Instr, addresses *Lanes, lanes mask) {
 		t.loads++
 		ready = t.start + float64(t.loads)*2*issueCycles + latency
 	}
-	for _, r := range in.Dst {
-		t.ready[r] = ready
-	}
+	return ready
 }
 
 // countSectors counts an access to global memory, and returns its latency.

@@ -48,7 +48,7 @@ func TestCounts(t *testing.T) {
 func TestBankConflicts(t *testing.T) {
 	const config = `{"threads_iter_dom":32,"threads_reduction":2}`
 	strided := func(k *kir.Kernel) {
-		k.Body = kir.Map(k.Body, func(e *kir.Expr) *kir.Expr {
+		k.Stages[0].Body = kir.Map(k.Stages[0].Body, func(e *kir.Expr) *kir.Expr {
 			if e.Op != kir.Read || e.Buffer.Space != kir.Shared {
 				return e
 			}

@@ -17,7 +17,7 @@ import (
 
 // modelVersion changes with the estimate, so that stored times are not mixed
 // with those of another model.
-const modelVersion = 1
+const modelVersion = 2
 
 // checkBudget is about the most elements on which a candidate is checked.
 const checkBudget = 1 << 18
@@ -94,13 +94,14 @@ func (s *session) Measure(ctx context.Context, c *measure.Candidate, _ float64) 
 }
 
 // check runs every block of the candidate's configuration on a miniature of the
-// problem: with the same kernel, unless a constant extent had to be cut.
+// problem: with the same kernel, unless a constant extent or a split grid had to be cut.
 func (s *session) check(ctx context.Context, c *measure.Candidate) error {
 	small, kernel := s.Problem.WithShape(s.Miniature(c.Config, checkBudget)), c.Kernel
-	if !kernel.Guard.Admits(small.Shape) {
+	config := c.Config
+	if config.KeptBlocks = min(config.KeptBlocks, scheduler.MiniatureBlocks); config != c.Config || !kernel.Guard.Admits(small.Shape) {
 		again, err := scheduler.New(small, s.Device)
 		if err == nil {
-			kernel, err = lowering.Lower(again, c.Config, nil)
+			kernel, err = lowering.Lower(again, config, nil)
 		}
 		if err != nil {
 			return err

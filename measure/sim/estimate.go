@@ -46,17 +46,20 @@ type Profile struct {
 // sampleBlock runs one block for its counts.
 func (m *Machine) sampleBlock(id, arrived int) (*sample, error) {
 	m.sample = &sample{arrived: uint64(arrived), firstBytes: map[*Buffer]float64{}, lastTouch: map[uint64]float64{}}
-	defer func() { m.sample = nil }()
+	m.spare = nil
+	defer func() { m.sample, m.spare = nil, nil }()
 	return m.sample, m.RunBlocks(0, id)
 }
 
 // Profile counts a launch of any size from a few of its blocks. No kernel's
 // path depends on its data, so the buffers need none.
-func (m *Machine) Profile(cooperative bool) (Profile, error) {
-	parts := m.Grid[1]
-	arrived := 0
-	if cooperative {
-		arrived = parts
+func (m *Machine) Profile() (Profile, error) {
+	parts, arrived := m.Parts, 0
+	if m.clusterSize() > 1 {
+		parts = 1 // they need no counter
+	}
+	if m.Cooperative {
+		arrived = math.MaxInt32
 	}
 	typical, err := m.sampleBlock(0, arrived)
 	if err != nil {
@@ -67,7 +70,7 @@ func (m *Machine) Profile(cooperative bool) (Profile, error) {
 	if parts > 1 {
 		counters = zeroingMicros
 	}
-	if parts > 1 && !cooperative {
+	if parts > 1 && !m.Cooperative {
 		last, err := m.sampleBlock(0, parts-1)
 		if err != nil {
 			return Profile{}, err
@@ -126,6 +129,21 @@ func (m *Machine) cycles(p Profile, s *sample) float64 {
 	// While a block computes it loads nothing, and only other blocks fill the gap.
 	exposed := min(limits[0], limits[2]) / float64(2*p.Resident*p.Resident)
 	return math.Pow(sum, 1.0/sharpness) + exposed
+}
+
+// then is the profile of two launches in a row. What cannot be added up is that of
+// the longer one.
+func (p Profile) then(next Profile) Profile {
+	if next.Micros > p.Micros {
+		p, next = next, p
+	}
+	p.DRAMBytes += next.DRAMBytes
+	p.L2Bytes += next.L2Bytes
+	p.Instructions += next.Instructions
+	p.SharedAccesses += next.SharedAccesses
+	p.BankConflicts += next.BankConflicts
+	p.Micros += next.Micros
+	return p
 }
 
 func (p Profile) String() string {

@@ -21,7 +21,7 @@ type plant func(*kir.Kernel)
 func replacing[S kir.Stmt](n int, matches func(S) bool, with func(S) []kir.Stmt) plant {
 	return func(k *kir.Kernel) {
 		seen := 0
-		k.Body = kir.Rewrite(k.Body, func(stmt kir.Stmt) []kir.Stmt {
+		k.Stages[0].Body = kir.Rewrite(k.Stages[0].Body, func(stmt kir.Stmt) []kir.Stmt {
 			if s, ok := stmt.(S); ok && (matches == nil || matches(s)) {
 				if seen++; seen == n+1 {
 					return with(s)
@@ -121,6 +121,6 @@ func TestAnUnwrittenRegisterIsCaught(t *testing.T) {
 	k, err := lowering.Lower(s, testkit.Config(t, `{"threads_reduction":32}`), nil)
 	testkit.Must(t, err)
 	replacing(0, storeTo(kir.Local), drop)(k)
-	_, err = sim.NewMachine(s.Device, sim.LoadIR, k, s.Problem)
+	_, err = sim.NewMachines(s.Device, sim.LoadIR, k, s.Problem)
 	testkit.WantError(t, err, "unwritten memory: a read of the local array sum_thread")
 }

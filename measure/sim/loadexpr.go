@@ -42,6 +42,12 @@ func (l *irLoader) expr(e *kir.Expr) Reg {
 		return in.Dst[0]
 	case kir.Pack:
 		return l.pack(e.Args)
+	case kir.Remote:
+		key := computation{op: kir.Remote, args: [3]Reg{l.address(e.Args[0]), l.expr(e.Args[1])}}
+		in := Instr{Kind: Load, Shared: true, Size: e.Type.Size(), Dst: []Reg{l.newReg(e.Type)}, Cost: 1}
+		in.Src = []Reg{l.compute(key, 1, 1, func() Function { return Binary(Remote) })}
+		l.Emit(in)
+		return in.Dst[0]
 	}
 	var args [3]Reg
 	for i, arg := range e.Args {

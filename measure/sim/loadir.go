@@ -12,7 +12,7 @@ import (
 // LoadIR translates a kernel for one launch. Like the card's compiler it unrolls,
 // keeps local arrays in registers, and computes an index only once, so that the
 // instructions that it leaves are a fair count.
-func LoadIR(k *kir.Kernel, launch kir.Launch) (*Program, error) {
+func LoadIR(k *kir.Kernel, launch kir.Launch, stage int) (*Program, error) {
 	l := &irLoader{
 		vars: map[*kir.Expr]Reg{}, locals: map[*kir.Buffer][]Reg{}, bases: map[*kir.Buffer]uint64{},
 		steady: map[Reg]bool{}, known: map[computation]Reg{}, functions: map[computation]Function{},
@@ -23,7 +23,7 @@ func LoadIR(k *kir.Kernel, launch kir.Launch) (*Program, error) {
 	for variable, value := range launch.Known {
 		l.vars[variable] = l.Const(value.Bits)
 	}
-	if l.body(k.Body); l.fault != nil {
+	if l.body(k.Stages[stage].Body); l.fault != nil {
 		return nil, l.fault
 	}
 	return l.Finish(), nil
@@ -98,9 +98,19 @@ func (l *irLoader) stmt(stmt kir.Stmt) {
 		for _, r := range l.locals[s.Buffer] {
 			l.Emit(Instr{Function: Move, Dst: []Reg{r}, Src: []Reg{r}, Cost: 1})
 		}
+	case kir.CopyAsync:
+		in := l.access(Copy, s.From, scheduler.VectorBytes)
+		in.Src = append(in.Src, l.address(s.To), l.expr(s.Bytes))
+		l.Emit(in)
+	case kir.AwaitCopies:
+		l.Emit(Instr{Kind: Await, Trips: int64(s.Pending), Cost: 1})
 	case kir.Plain:
-		l.Emit(Instr{Kind: [...]Kind{kir.Barrier: Barrier, kir.Fence: Fence, kir.Return: Exit}[s], Cost: 1})
+		l.Emit(Instr{Kind: plainKinds[s], Cluster: s >= kir.ClusterBarrier, Relaxed: s == kir.LeaveCluster, Cost: 1})
 	}
+}
+
+var plainKinds = [...]Kind{
+	kir.Barrier: Barrier, kir.Fence: Fence, kir.Return: Exit, kir.CommitCopies: Commit, kir.ClusterBarrier: Barrier, kir.LeaveCluster: Barrier,
 }
 
 func (l *irLoader) loop(s kir.For) {
@@ -132,7 +142,7 @@ func (l *irLoader) branch(s kir.If) {
 
 func (l *irLoader) alloc(s kir.Alloc) {
 	b, n := s.Buffer, int(s.Buffer.Len(nil))
-	if b.Space == kir.Shared {
+	if b.Space.IsShared() {
 		l.bases[b] = l.NewArray(Array{b.Name, n * b.Type.Size(), b.Type.Size()})
 		return
 	}
@@ -197,7 +207,7 @@ func (l *irLoader) local(e *kir.Expr, after int, writing bool) Reg {
 
 // access starts an instruction on the memory that a Read names.
 func (l *irLoader) access(kind Kind, e *kir.Expr, size int) Instr {
-	in := Instr{Kind: kind, Shared: e.Buffer.Space == kir.Shared, Size: size, Cost: 1}
+	in := Instr{Kind: kind, Shared: e.Buffer.Space.IsShared(), Size: size, Cost: 1}
 	address := l.Const(l.bases[e.Buffer])
 	if len(e.Args) > 0 {
 		index, fixed := l.affine(e.Args[0])
@@ -211,6 +221,15 @@ func (l *irLoader) access(kind Kind, e *kir.Expr, size int) Instr {
 	}
 	in.Src = []Reg{address}
 	return in
+}
+
+// address is where the element that a Read names lies.
+func (l *irLoader) address(e *kir.Expr) Reg {
+	in := l.access(Load, e, e.Type.Size())
+	offset := l.Const(uint64(in.Offset)) // the card's instructions take one for nothing
+	return l.compute(computation{op: kir.Var, args: [3]Reg{in.Src[0], offset}}, 0, 0, func() Function {
+		return Binary(func(base, offset uint64) uint64 { return base + offset })
+	})
 }
 
 // affine splits an index into a register, or none, and a constant.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"github.com/autotune-dev/autotune/lowering/kir"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -11,11 +12,9 @@ import (
 
 // Machine is one launch of a program.
 type Machine struct {
-	Device      scheduler.Device
-	Program     *Program
-	Grid, Block [3]int
-	// MinResident is the kernel's promise of blocks for each multiprocessor.
-	MinResident int
+	Device  scheduler.Device
+	Program *Program
+	kir.Geometry
 	// Buffers are at their [GlobalAddress].
 	Buffers []*Buffer
 
@@ -46,19 +45,15 @@ func (m *Machine) resident() int {
 
 // Run runs every block, in an order that the seed shuffles. An error is a [*Fault].
 func (m *Machine) Run(seed uint64) error {
-	m.random = rand.New(rand.NewPCG(seed, 0))
-	if fault := m.runBlocks(m.random.Perm(m.blocks())); fault != nil {
-		return fault
+	order := rand.New(rand.NewPCG(seed, 1)).Perm(m.blocks())
+	if m.clusterSize() > 1 {
+		order = slices.DeleteFunc(order, func(id int) bool { return m.members(id)[0] != id })
 	}
-	for _, b := range m.Buffers {
-		if i := slices.Index(b.written, false); i >= 0 {
-			return &Fault{MissingOutput, fmt.Sprintf("element %d of %s", i, b.Name)}
-		}
-	}
-	return nil
+	return m.RunBlocks(seed, order...)
 }
 
-// RunBlocks runs only the given blocks, numbered with x fastest.
+// RunBlocks runs only the given blocks, numbered with x fastest, and the rest of
+// their clusters.
 func (m *Machine) RunBlocks(seed uint64, ids ...int) error {
 	m.random = rand.New(rand.NewPCG(seed, 0))
 	if fault := m.runBlocks(ids); fault != nil {
@@ -77,7 +72,7 @@ func (m *Machine) runBlocks(queue []int) *Fault {
 		}
 		done, fault := b.run()
 		if done {
-			m.spare = append(m.spare, b)
+			m.spare, b.cluster.shared[b.rank] = append(m.spare, b), nil
 		} else {
 			waiting = append(waiting, b)
 		}
@@ -85,9 +80,13 @@ func (m *Machine) runBlocks(queue []int) *Fault {
 	}
 	for places := m.resident() * m.Device.SMs; len(queue)+len(waiting) > 0; {
 		m.moved = false
-		for ; len(queue) > 0 && len(waiting) < places; queue = queue[1:] {
-			if fault := advance(m.startBlock(queue[0])); fault != nil {
-				return fault
+		for ; len(queue) > 0 && len(waiting)+m.clusterSize() <= places; queue = queue[1:] {
+			blocks := m.startCluster(queue[0])
+			m.random.Shuffle(len(blocks), func(i, j int) { blocks[i], blocks[j] = blocks[j], blocks[i] })
+			for _, b := range blocks {
+				if fault := advance(b); fault != nil {
+					return fault
+				}
 			}
 		}
 		again := waiting
@@ -111,6 +110,9 @@ type block struct {
 	warps  []*warp
 	shared []*Buffer
 	order  ordering
+
+	cluster      *cluster
+	rank, passed int // passed counts the cluster's barriers
 }
 
 func (m *Machine) startBlock(id int) *block {
@@ -120,7 +122,11 @@ func (m *Machine) startBlock(id int) *block {
 	} else {
 		b = &block{Machine: m}
 		for _, a := range m.Program.Shared {
-			b.shared = append(b.shared, NewBuffer(a.Name, Exchange, make([]byte, a.Bytes), a.Unit))
+			use := Exchange
+			if m.sample != nil {
+				use = Unchecked // its loops skip trips
+			}
+			b.shared = append(b.shared, NewBuffer(a.Name, use, make([]byte, a.Bytes), a.Unit))
 		}
 		for first := 0; first < m.threads(); first += scheduler.WarpSize {
 			b.warps = append(b.warps, &warp{block: b, first: first, regs: make([]Lanes, m.Program.slots+1)})
@@ -161,10 +167,14 @@ func (b *block) run() (done bool, fault *Fault) {
 				return false, &Fault{DivergentBarrier, fmt.Sprintf("not all the warps of block %d come to one barrier", b.id)}
 			}
 		}
+		in := &b.Program.Code[b.warps[0].paths[0].pc]
+		if in.Cluster && !b.meetCluster(!in.Relaxed) {
+			return false, nil
+		}
 		b.order.epoch++
 		b.moved = true
 		if b.sample != nil {
-			b.meetAtBarrier()
+			b.meetAtBarrier(in)
 		}
 		for _, w := range b.warps {
 			w.state = running

@@ -27,6 +27,8 @@ type Buffer struct {
 	Bytes int64
 	// Data may be nil for a launch that is only profiled.
 	Data []byte
+	// Skew is how many bytes it starts after an aligned address.
+	Skew int64
 
 	unitShift int // log2 of the size of the smallest access
 	written   []bool
@@ -46,6 +48,15 @@ func NewBuffer(name string, use Use, data []byte, unit int) *Buffer {
 	return b
 }
 
+// settle puts all that earlier launches wrote before all that the next one does.
+func (b *Buffer) settle() {
+	for i, h := range b.shadow {
+		if h.write.epoch != 0 {
+			b.shadow[i] = history{write: event{epoch: earlierLaunch}}
+		}
+	}
+}
+
 // Extent is the bytes that a load, store or atomic covers in each lane.
 func (in *Instr) Extent() int {
 	if in.Kind == Store {
@@ -58,7 +69,7 @@ func (in *Instr) Extent() int {
 func (w *warp) locate(in *Instr, address uint64) (*Buffer, int64) {
 	buffers, shift := w.Buffers, globalShift
 	if in.Shared {
-		buffers, shift = w.shared, sharedShift
+		buffers, shift, address = w.sharedOf(address), sharedShift, address&(1<<remoteShift-1)
 	}
 	i := (address + 1<<(shift-1)) >> shift
 	if i-1 >= uint64(len(buffers)) {
@@ -71,26 +82,20 @@ func (w *warp) access(in *Instr, lanes mask) *Fault {
 	addresses, extent := w.operand(in.Src[0]), int64(in.Extent())
 	if w.sample != nil {
 		// Shared memory is real even so: a flag in it tells a block that it is last.
-		if w.countAccess(in, addresses, lanes); !in.Shared {
+		ready := w.countAccess(in, addresses, lanes)
+		for _, r := range in.Dst {
+			w.timing.ready[r] = ready
+		}
+		if !in.Shared {
 			return nil
 		}
 	}
 	for lane := range lanes.lanes() {
-		b, offset := w.locate(in, addresses[lane]+uint64(in.Offset))
-		if b == nil {
-			return &Fault{OutOfBounds, fmt.Sprintf("the address %#x is in no buffer", addresses[lane]+uint64(in.Offset))}
+		data, fault := w.reach(in, addresses[lane]+uint64(in.Offset), extent, lane)
+		if fault != nil {
+			return fault
 		}
-		kind, ok := OutOfBounds, offset >= 0 && offset+extent <= b.Bytes
-		if ok {
-			kind, ok = Misaligned, offset&(extent-1) == 0
-		}
-		if ok && (b.Use != ReadOnly || in.Kind != Load) {
-			kind, ok = w.allowed(in, b, offset, extent, w.first+lane)
-		}
-		if !ok {
-			return accessFault(kind, in, b, offset)
-		}
-		w.transfer(in, b.Data[offset:offset+extent], lane)
+		w.transfer(in, data, lane)
 	}
 	if in.Volatile {
 		// Give way, so that what the warp waits for can happen.
@@ -99,6 +104,25 @@ func (w *warp) access(in *Instr, lanes mask) *Fault {
 		w.state, w.polled = spinning, seen
 	}
 	return nil
+}
+
+// reach checks one lane's access of so many bytes, and returns them.
+func (w *warp) reach(in *Instr, address uint64, extent int64, lane int) ([]byte, *Fault) {
+	b, offset := w.locate(in, address)
+	if b == nil {
+		return nil, &Fault{OutOfBounds, fmt.Sprintf("the address %#x is in no buffer, or in a block that has ended", address)}
+	}
+	kind, ok := OutOfBounds, offset >= 0 && offset+extent <= b.Bytes
+	if ok {
+		kind, ok = Misaligned, (b.Skew+offset)&int64(in.Extent()-1) == 0
+	}
+	if ok && (b.Use != ReadOnly || in.Kind != Load) {
+		kind, ok = w.allowed(in, b, offset, extent, w.first+lane)
+	}
+	if !ok {
+		return nil, accessFault(kind, in, b, offset)
+	}
+	return b.Data[offset : offset+extent], nil
 }
 
 func accessFault(kind FaultKind, in *Instr, b *Buffer, offset int64) *Fault {
@@ -126,7 +150,7 @@ func (w *warp) transfer(in *Instr, data []byte, lane int) {
 // allowed holds an access to the buffer's use, and records it.
 func (w *warp) allowed(in *Instr, b *Buffer, offset, extent int64, thread int) (FaultKind, bool) {
 	first, end := offset>>b.unitShift, (offset+extent-1)>>b.unitShift+1
-	if in.Cached && (b.Use == Exchange || b.Use == Counters) {
+	if in.Cached && (b.Use == Exchange && b.shadow[first].write.epoch != earlierLaunch || b.Use == Counters) {
 		return Race, false
 	}
 	switch b.Use {
@@ -144,7 +168,7 @@ func (w *warp) allowed(in *Instr, b *Buffer, offset, extent int64, thread int) (
 		}
 	case Exchange:
 		for i := first; i < end; i++ {
-			if !w.order.record(&b.shadow[i], w.id, thread, in.Kind != Load) {
+			if !w.order.record(&b.shadow[i], w.id, thread, in.Kind != Load, in.Shared) {
 				return Race, false
 			}
 			if b.shadow[i].write.epoch == 0 && w.unwritten == nil {

@@ -30,6 +30,9 @@ const (
 	Store                 // Src[1:] to consecutive elements of Size bytes
 	AtomicAdd             // Src[1] to a 32-bit word; Dst[0] = its old value
 	Shuffle               // Dst[0] = Src[0] of the lane whose number is this one's XOR Src[1]
+	Copy                  // starts to copy Src[2] bytes to the 16 of shared memory at Src[1]
+	Commit                // ends a group of copies
+	Await                 // waits until at most Trips groups are unfinished
 	Fence
 	Barrier
 	Branch // to Target
@@ -50,6 +53,8 @@ type Instr struct {
 	Shared   bool // whether the address is in shared memory
 	Volatile bool // whether a load is one that waits for another block
 	Cached   bool // whether a load goes through a cache that other threads' writes do not reach
+	Cluster  bool // whether a barrier is the cluster's
+	Relaxed  bool // whether it then orders no accesses between blocks
 	Size     int
 	Offset   int64
 
@@ -89,7 +94,7 @@ func (p *Program) SharedBytes() (total int) {
 // Each array and buffer lies alone in a vast range of addresses, so that an
 // access out of bounds never lands in another.
 const (
-	sharedShift = 22
+	sharedShift = 19
 	globalShift = 44
 )
 

@@ -2,8 +2,9 @@ package sim
 
 // Two accesses race if one is a write and neither happens before the other, by
 // the PTX memory model: within a block through a barrier, and between blocks
-// through a barrier, a fence, a counter, a fence and a barrier. It does not
-// matter in which order the machine happened to run them.
+// through the cluster's barrier, or through a barrier, a fence, a counter, a
+// fence and a barrier. It does not matter
+// in which order the machine happened to run them.
 
 // event is an access. Its epoch is 1 + the barriers that its block had passed,
 // so the zero event is none.
@@ -11,6 +12,9 @@ type event struct{ block, thread, epoch int32 }
 
 // several stands for the thread or the block of reads that came from more than one.
 const several = -1
+
+// earlierLaunch is the epoch of an access that is before every other.
+const earlierLaunch = -1
 
 // history is the last accesses of an element.
 type history struct{ write, read event }
@@ -38,6 +42,7 @@ type acquisition struct {
 // ordering is what one block knows of the order of events.
 type ordering struct {
 	epoch    int32 // barriers passed
+	met      int32 // the last epoch before the cluster's latest barrier
 	fenced   map[int]int32
 	acquired []acquisition
 	// cleared is 1 + the block, and the epoch, last found to be before every thread.
@@ -69,8 +74,8 @@ func (o *ordering) synchronize(counter *releases, block, thread int, changed boo
 	o.acquired = append(o.acquired, seen)
 }
 
-func (o *ordering) happensBefore(earlier, now event) bool {
-	if earlier.epoch == 0 {
+func (o *ordering) happensBefore(earlier, now event, shared bool) bool {
+	if earlier.epoch <= 0 || shared && earlier.epoch <= o.met {
 		return true
 	}
 	if earlier.block == now.block {
@@ -92,16 +97,16 @@ func (o *ordering) happensBefore(earlier, now event) bool {
 }
 
 // record adds an access to an element's history, unless it races with it.
-func (o *ordering) record(h *history, block, thread int, writes bool) bool {
+func (o *ordering) record(h *history, block, thread int, writes, shared bool) bool {
 	now := event{int32(block), int32(thread), o.epoch + 1}
 	switch {
-	case !o.happensBefore(h.write, now), writes && !o.happensBefore(h.read, now):
+	case !o.happensBefore(h.write, now, shared), writes && !o.happensBefore(h.read, now, shared):
 		return false
 	case writes:
 		h.write = now
-	case h.read.epoch != 0 && h.read.block != now.block:
-		h.read.block = several
-	case o.happensBefore(h.read, now):
+	case h.read.epoch != 0 && h.read.block != now.block && (!shared || h.read.epoch > o.met):
+		h.read.block, h.read.epoch = several, max(h.read.epoch, now.epoch)
+	case o.happensBefore(h.read, now, shared):
 		h.read = now
 	default:
 		h.read.thread = several

@@ -51,11 +51,15 @@ type warp struct {
 	// polled is the value that a volatile load last gave, plus 1.
 	polled uint64
 	timing timing
+
+	open      copyGroup
+	committed []copyGroup
 }
 
 func (w *warp) start() {
 	w.all = allLanes >> max(w.first+scheduler.WarpSize-w.threads(), 0)
 	w.paths, w.state, w.polled = append(w.paths[:0], path{lanes: w.all}), running, 0
+	w.open, w.committed = copyGroup{}, nil
 	if w.sample != nil {
 		w.timing = timing{weight: 1, ready: make([]float64, len(w.regs))}
 	}
@@ -163,6 +167,16 @@ func (w *warp) follow(p path, until int) *Fault {
 			if fault := w.access(in, lanes); fault != nil {
 				return fault
 			}
+		case Copy:
+			if fault := w.startCopies(in, lanes); fault != nil {
+				return fault
+			}
+		case Commit:
+			w.commitCopies()
+		case Await:
+			if fault := w.awaitCopies(int(in.Trips)); fault != nil {
+				return fault
+			}
 		case Fence:
 			for i := range lanes.lanes() {
 				w.order.fence(w.first + i)
@@ -204,18 +218,22 @@ func (w *warp) nextTrip(in *Instr, lanes mask) mask {
 	trip := int64(counter[lanes.first()]) + 1
 	switch {
 	case w.sample == nil:
-	case trip == 1:
-		w.timing.weight = float64(max(in.Trips-2, 1))
-	default:
-		trip = max(trip, in.Trips-1)
+	case in.Trips > 4 && (trip == 1 || trip == 2):
+		w.timing.weight *= float64(in.Trips-2) / 2
+		if trip == 2 {
+			trip = in.Trips - 2
+		}
 	}
 	for i := range lanes.lanes() {
 		counter[i] = uint64(trip)
 	}
-	if trip == in.Trips {
-		return 0
+	if trip < in.Trips {
+		return lanes
 	}
-	return lanes
+	if w.sample != nil {
+		w.timing.loops = w.timing.loops[:len(w.timing.loops)-1]
+	}
+	return 0
 }
 
 func (w *warp) position(b scheduler.Binding, lane int) int {

@@ -8,7 +8,7 @@ package wire
 import "encoding/gob"
 
 // Version changes with the protocol. Both commands come from one build.
-const Version = 1
+const Version = 2
 
 // The worker's file descriptors. Standard output will not do: the driver's
 // bindings print to it.
@@ -78,6 +78,7 @@ const (
 	InvalidPC            Code = 718
 	LaunchFailed         Code = 719
 	CooperativeTooLarge  Code = 720
+	InvalidClusterSize   Code = 912
 )
 
 // Handle names a buffer or a module. The client chooses it; 0 is none.
@@ -123,14 +124,12 @@ type (
 	}
 	// Download adds a span to the response.
 	Download struct{ Span }
-	// Launch zeroes a span, then runs a kernel.
+	// Launch zeroes a span, then runs the stages of a kernel.
 	Launch struct {
-		Module      Handle
-		Kernel      string
-		Grid, Block [3]int
-		Cooperative bool
-		Zero        Span
-		Args        []Arg
+		Module Handle
+		Stages []Stage
+		Zero   Span
+		Args   []Arg
 		// Slot picks the copy of each tensor.
 		Slot int64
 	}
@@ -143,6 +142,15 @@ type (
 		WarmUpMicros   float64
 	}
 )
+
+// Stage is one entry point of a kernel, with its geometry.
+type Stage struct {
+	Entry       string
+	Grid, Block [3]int
+	// SharedBytes is its dynamic shared memory.
+	SharedBytes               int
+	Cooperative, LargeCluster bool
+}
 
 // Arg is a kernel's argument: the address Offset + Slot*Stride in a buffer, or,
 // with no buffer, the value Bits.

@@ -30,6 +30,17 @@ func (t *translator) intArithmetic(of scalar) {
 		t.compute(sim.Binary(func(a, n uint64) uint64 { return shiftRight(of, a, n) & mask }), of, word)
 	case "mul", "mad":
 		t.multiply(of)
+	case "shf": // the 32 bits that remain of the high word b and the low one a
+		left := t.take("l", "r") == "l"
+		if t.take("wrap") == "" {
+			t.fail(errUnknown)
+		}
+		t.compute(sim.Ternary(func(a, b, n uint64) uint64 {
+			if left {
+				return (b<<32 | a) << (n & 31) >> 32
+			}
+			return (b<<32 | a) >> (n & 31) & mask
+		}), of, of, word)
 	case "prmt":
 		t.compute(sim.Ternary(permute), of, of, of)
 	case "bfe": // d = the field of a at position b, of length c

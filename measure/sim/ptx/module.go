@@ -24,6 +24,8 @@ type Kernel struct {
 	// MaxThreads and MinResident are its launch bounds.
 	MaxThreads, MinResident int
 	SharedBytes             int
+	// Cluster is its cluster's extents along x and y, if it has one.
+	Cluster [2]int
 	// Waits reports whether it polls memory that other blocks write.
 	Waits bool
 
@@ -41,6 +43,7 @@ var (
 	header    = regexp.MustCompile(`^\s*(\w+)\s*\(([^)]*)\)([^{]*)\{`)
 	parameter = regexp.MustCompile(`\.param \.[a-z](\d+)(?: \.\w+| \d+)* (\w+)`)
 	bound     = regexp.MustCompile(`\.(maxntid|minnctapersm) (\d+)`)
+	cluster   = regexp.MustCompile(`\.reqnctapercluster (\d+), (\d+)`)
 	array     = regexp.MustCompile(`\.shared \.align (\d+) \.[a-z](\d+) (\w+)(?:\[(\d+)\])?`)
 )
 
@@ -65,6 +68,9 @@ func Parse(text string) (map[string]*Kernel, error) {
 		for _, b := range bound.FindAllStringSubmatch(parts[3], -1) {
 			*map[string]*int{"maxntid": &k.MaxThreads, "minnctapersm": &k.MinResident}[b[1]] = digits(b[2])
 		}
+		if c := cluster.FindStringSubmatch(parts[3]); c != nil {
+			k.Cluster = [2]int{digits(c[1]), digits(c[2])}
+		}
 		for _, declared := range array.FindAllStringSubmatch(k.body, -1) {
 			k.SharedBytes += sharedArray(declared).Bytes
 		}
@@ -82,7 +88,7 @@ func digits(text string) int {
 
 // Loader compiles each kernel for a compute capability, and loads its PTX.
 func Loader(compiler *nvrtc.Cache, arch int) sim.Loader {
-	return func(k *kir.Kernel, launch kir.Launch) (*sim.Program, error) {
+	return func(k *kir.Kernel, launch kir.Launch, stage int) (*sim.Program, error) {
 		source := cuda.Print(k)
 		binaries, err := compiler.Kernels(arch, source)
 		if err != nil {
@@ -99,6 +105,6 @@ func Loader(compiler *nvrtc.Cache, arch int) sim.Loader {
 		for _, value := range launch.Values {
 			args = append(args, value.Bits)
 		}
-		return kernels[source.Name].Bind(args)
+		return kernels[source.Entry(stage)].Bind(args, launch.Stages[stage].StagingBytes)
 	}
 }

@@ -18,7 +18,7 @@ func run(code string) (uint32, error) {
 	if err != nil {
 		return 0, err
 	}
-	program, err := kernels["k"].Bind([]uint64{sim.GlobalAddress(0)})
+	program, err := kernels["k"].Bind([]uint64{sim.GlobalAddress(0)}, 0)
 	if err != nil {
 		return 0, err
 	}

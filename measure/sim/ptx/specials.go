@@ -18,8 +18,8 @@ var specials = map[string]func(*translator, scalar){
 	"selp": func(t *translator, of scalar) {
 		t.compute(sim.Ternary(func(a, b, c uint64) uint64 { return a&-c | b&(c-1) }), of, of, predicate)
 	},
-	"cvta": func(t *translator, of scalar) { // a global address is its own generic one
-		if t.take("to"); t.take("global") == "" {
+	"cvta": func(t *translator, of scalar) { // an address is its own generic one
+		if t.take("to"); t.take("global", "shared") == "" {
 			t.fail(errUnknown)
 		}
 		t.compute(sim.Move, of)
@@ -35,7 +35,47 @@ var specials = map[string]func(*translator, scalar){
 		}
 		t.emit(sim.Instr{Kind: sim.Barrier})
 	},
+	"barrier": (*translator).clusterBarrier, "cp": (*translator).copyAsync,
+	"mapa": func(t *translator, of scalar) {
+		if t.take("shared::cluster") == "" {
+			t.fail(errUnknown)
+		}
+		t.compute(sim.Binary(sim.Remote), of, word)
+	},
 	"membar": (*translator).fence, "fence": (*translator).fence,
+}
+
+// clusterBarrier knows an arrival that its wait follows at once.
+func (t *translator) clusterBarrier(scalar) {
+	switch t.take("cluster") + "." + t.take("arrive", "wait") {
+	case "cluster.arrive":
+		t.relaxed = t.take("relaxed", "release") == "relaxed"
+	case "cluster.wait":
+		t.take("acquire")
+		t.emit(sim.Instr{Kind: sim.Barrier, Cluster: true, Relaxed: t.relaxed})
+	default:
+		t.fail(errUnknown)
+	}
+}
+
+func (t *translator) copyAsync(scalar) {
+	switch t.take("async") + "." + t.take("commit_group", "wait_group", "cg") {
+	case "async.commit_group":
+		t.emit(sim.Instr{Kind: sim.Commit})
+	case "async.wait_group":
+		t.emit(sim.Instr{Kind: sim.Await, Trips: int64(t.fixed(t.operands[0]))})
+	case "async.cg":
+		to := t.source(strings.Trim(t.operands[0], "[]"), word)
+		if t.take("shared") == "" || len(t.operands) != 4 || t.fixed(t.operands[2]) != scheduler.VectorBytes {
+			t.fail(errUnknown)
+			return
+		}
+		in := t.access(sim.Copy, t.operands[1], scalar{})
+		in.Src = append(in.Src, to, t.source(t.operands[3], word))
+		t.emit(in)
+	default:
+		t.fail(errUnknown)
+	}
 }
 
 // fence knows only those that order accesses for the whole device.
@@ -77,7 +117,8 @@ func (t *translator) move(of scalar) {
 // access starts an instruction on the address [base+offset].
 func (t *translator) access(kind sim.Kind, address string, of scalar) sim.Instr {
 	t.take("v2", "v4")
-	in := sim.Instr{Kind: kind, Size: of.bits / 8, Shared: t.take("global", "shared") == "shared"}
+	t.take("cs") // only a hint
+	in := sim.Instr{Kind: kind, Size: of.bits / 8, Shared: strings.HasPrefix(t.take("global", "shared", "shared::cluster"), "shared")}
 	base, offset, displaced := strings.Cut(strings.Trim(address, "[]"), "+")
 	if in.Src = []sim.Reg{t.source(base, scalars["b64"])}; displaced {
 		in.Offset = int64(t.fixed(offset))

@@ -20,6 +20,7 @@ type translator struct {
 	literals  map[string]uint64 // registers that were last set to a literal
 	labels    map[string]int
 	jumps     map[int]string
+	relaxed   bool // whether the latest arrival at the cluster's barrier was
 
 	// The instruction at hand.
 	instruction
@@ -36,8 +37,9 @@ type instruction struct {
 	operands  []string
 }
 
-// Bind makes the program for a launch with the given arguments.
-func (k *Kernel) Bind(args []uint64) (*sim.Program, error) {
+// Bind makes the program for a launch with the given arguments, and so many bytes
+// of dynamic shared memory.
+func (k *Kernel) Bind(args []uint64, staging int) (*sim.Program, error) {
 	if len(args) != len(k.Parameters) {
 		return nil, fmt.Errorf("PTX: %d arguments for %d parameters", len(args), len(k.Parameters))
 	}
@@ -47,6 +49,9 @@ func (k *Kernel) Bind(args []uint64) (*sim.Program, error) {
 	}
 	for i, p := range k.Parameters {
 		t.symbols[p.Name] = args[i] & ones(8*p.Bytes)
+	}
+	if staging > 0 {
+		t.symbols["staging"] = t.NewArray(sim.Array{Name: "staging", Bytes: staging, Unit: 1})
 	}
 	for statement := range strings.SplitSeq(k.body, ";") {
 		if t.statement(statement); t.err != nil {
