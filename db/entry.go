@@ -63,8 +63,12 @@ func (e *Entry) Bandwidth(micros float64) float64 { return float64(e.Traffic) / 
 
 func devicePrefix(device string) []byte { return append([]byte(device), 0) }
 
+func familyPrefix(device string, graph fusion.Hash) []byte {
+	return append(devicePrefix(device), graph[:]...)
+}
+
 func entryKey(device string, key fusion.Key, dynamic fusion.Axes) []byte {
-	data := append(devicePrefix(device), key.Fusion[:]...)
+	data := familyPrefix(device, key.Fusion)
 	for _, extent := range key.Shape[:key.Rank] {
 		data = binary.BigEndian.AppendUint64(data, uint64(extent))
 	}

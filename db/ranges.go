@@ -1,7 +1,10 @@
 package db
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/json/v2"
+	"fmt"
 	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -29,7 +32,7 @@ type Range struct {
 }
 
 func (r *Range) key() []byte {
-	key := append(devicePrefix(r.Device), r.Fusion[:]...)
+	key := familyPrefix(r.Device, r.Fusion)
 	for _, extent := range slices.Concat(r.Lo, r.Hi) {
 		key = binary.BigEndian.AppendUint64(key, uint64(extent))
 	}
@@ -39,6 +42,21 @@ func (r *Range) key() []byte {
 // Ranges lists a device's tuned ranges.
 func (s *Store) Ranges(device string) ([]Range, error) {
 	return s.scanJSON[Range](rangesBucket, devicePrefix(device))
+}
+
+// rangesOf lists those that are of a fusion, or have it as a face. It decodes no others.
+func (s *Store) rangesOf(device string, graph fusion.Hash) (ranges []Range, err error) {
+	mention := fmt.Appendf(nil, `"fusion":%q`, graph)
+	err = s.view(func(tx transaction) error {
+		return tx.scan(rangesBucket, devicePrefix(device), func(_, data []byte) error {
+			if !bytes.Contains(data, mention) {
+				return nil
+			}
+			ranges = append(ranges, Range{})
+			return json.Unmarshal(data, &ranges[len(ranges)-1])
+		})
+	})
+	return ranges, err
 }
 
 // FindRange returns the stored range with r's device, fusion, bounds and label, or nil.

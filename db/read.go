@@ -36,23 +36,6 @@ func (s *Store) find(recordKey []byte) (entry *Entry, err error) {
 	return entry, err
 }
 
-// Table holds the winners of all a device's problems.
-func (s *Store) Table(device scheduler.Device) (*heuristics.Table, error) {
-	entries, err := s.Entries(device.Name)
-	return TableOf(device, entries...), err
-}
-
-// TableOf holds the winners of some entries.
-func TableOf(device scheduler.Device, entries ...Entry) *heuristics.Table {
-	winners := make(map[fusion.Key]heuristics.Tuned, len(entries))
-	for _, e := range entries {
-		if e.Winner != nil {
-			winners[e.Key()] = e.Winner.Tuned
-		}
-	}
-	return heuristics.NewTable(device, winners)
-}
-
 // Trials lists an entry's trials, by number.
 func (s *Store) Trials(e *Entry) ([]Trial, error) { return s.trials(e.trialPrefix()) }
 
@@ -127,11 +110,8 @@ func (s *Store) Problem(e *Entry) (*fusion.Problem, error) {
 		}
 		arguments = definition.Arguments
 	}
-	dynamic := e.Dynamic
-	if len(e.Shape) > 1 {
-		dynamic |= fusion.Axis(0) // a range's first size may have one row, which is then no unit axis
-	}
-	return fusion.NewProblem(graph, e.Shape, dynamic, arguments)
+	// A range's first size may have one row, which is then no unit axis.
+	return fusion.NewProblem(graph, e.Shape, e.Dynamic|fusion.Axis(0), arguments)
 }
 
 func (tx transaction) toolchains() (map[uint64]string, error) {

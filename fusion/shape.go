@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -83,19 +84,27 @@ func ParseAxes(text string, rank int) (Axes, error) {
 // Shape is the extent of each axis, outermost first.
 type Shape []int64
 
-// ParseShape reads a shape such as "8192x4096" or "[8192, 4096]".
-func ParseShape(text string) (Shape, error) {
-	if strings.Contains(text, "..") {
-		return nil, fmt.Errorf("%q has a range, and ranges are not supported yet: list each size as a problem of its own", text)
-	}
+// capitalX is an X after a number, which parts extents as an x does. Any other is a letter.
+var capitalX = regexp.MustCompile(`(\d\s*)X`)
+
+// SplitShape gives the text of each extent of a shape.
+func SplitShape(text string) []string {
 	list := unbracket(text)
 	separator := "x"
 	if list != strings.TrimSpace(text) && strings.Contains(text, ",") {
 		// Without brackets, "8,192" could as well be one number.
 		separator = ","
 	}
+	return strings.Split(strings.ReplaceAll(capitalX.ReplaceAllString(list, "${1}x"), "×", "x"), separator)
+}
+
+// ParseShape reads a shape such as "8192x4096" or "[8192, 4096]".
+func ParseShape(text string) (Shape, error) {
+	if strings.Contains(text, "..") {
+		return nil, fmt.Errorf("%q has a range, which only tune takes: give one size", text)
+	}
 	var shape Shape
-	for field := range strings.SplitSeq(strings.NewReplacer("X", "x", "×", "x").Replace(list), separator) {
+	for _, field := range SplitShape(text) {
 		extent, err := strconv.ParseUint(strings.TrimSpace(field), 10, 63)
 		if err != nil && !errors.Is(err, strconv.ErrRange) {
 			return nil, fmt.Errorf("%q is not a shape such as 8192x4096", text)

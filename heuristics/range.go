@@ -1,6 +1,8 @@
 package heuristics
 
 import (
+	"slices"
+
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -17,6 +19,37 @@ type Range struct {
 	Kernels []Kernel `json:"kernels"`
 	// Rules are tried in order, and the first that applies picks the kernel.
 	Rules []Rule `json:"rules"`
+	// Faces is what its problems become where extents of 1 drop out of them.
+	Faces []Face `json:"faces,omitzero"`
+}
+
+// Face is the fusion that a range's becomes without some of its axes.
+type Face struct {
+	Fusion  fusion.Hash `json:"fusion"`
+	Without fusion.Axes `json:"without"`
+}
+
+// NewRange is a range from one shape of a problem to another, with no kernels yet.
+func NewRange(least, largest *fusion.Problem) Range {
+	r := Range{Fusion: largest.Key().Fusion, Lo: least.Shape, Hi: largest.Shape, Dynamic: largest.Dynamic}
+	for without := fusion.Axes(1); without < r.Lo.Axes(); without++ {
+		if r.Lo.Count(without) != 1 {
+			continue
+		}
+		p, err := fusion.NewProblem(largest.Graph, r.unsqueeze(r.Hi.Select(r.Hi.Axes()&^without), without), 0, largest.Arguments)
+		if err == nil && len(p.Shape) == len(r.Lo)-without.Len() { // else its other axes have merged
+			r.Faces = append(r.Faces, Face{p.Key().Fusion, without})
+		}
+	}
+	return r
+}
+
+// unsqueeze puts back the unit axes that a shape is without.
+func (r *Range) unsqueeze(shape fusion.Shape, without fusion.Axes) fusion.Shape {
+	for axis := range (without & r.Lo.Axes()).All() {
+		shape = slices.Insert(slices.Clip(shape), axis, 1)
+	}
+	return shape
 }
 
 // Kernel is a configuration as it is lowered at a shape, which settles what the

@@ -1,11 +1,13 @@
 // Package heuristics answers which configuration to use for a problem: the one
-// that was tuned for it, or else the one that a rule picks. It needs no cgo, no
-// GPU and no database.
+// that was tuned for it, one predicted from tuned shapes near it, or else the one
+// that a rule picks. It needs no cgo, no GPU and no database.
 //
 // Of this module it imports only fusion and scheduler.
 package heuristics
 
 import (
+	"slices"
+
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -15,8 +17,9 @@ type Match string
 
 // The kinds of match.
 const (
-	Exact  Match = "exact"
-	ByRule Match = "default"
+	Exact     Match = "exact"
+	Predicted Match = "predicted"
+	ByRule    Match = "default"
 )
 
 // Source says where a time comes from.
@@ -48,34 +51,112 @@ type Tuned struct {
 	Disturbed bool `json:"disturbed,omitzero"`
 }
 
-// Answer is the result of a lookup.
+// Answer is the result of a lookup. Only an exact one has a time.
 type Answer struct {
 	Tuned
 	Match  Match  `json:"match"`
 	Timing Source `json:"timing"`
+	// Prediction is nil unless the match is Predicted.
+	*Prediction
 }
 
-// Table is the winners on one device. It is immutable, and safe for concurrent use.
+// Prediction is what a predicted answer rests on.
+type Prediction struct {
+	// BasedOn is the tuned shapes that had a say, nearest first.
+	BasedOn []Basis `json:"based_on"`
+	// Range is the tuned range whose rule picked the kernel, if one did. It is the
+	// table's own, and must not be changed.
+	Range *Range `json:"-"`
+}
+
+// Basis is one tuned shape's part in a prediction.
+type Basis struct {
+	Shape    fusion.Shape `json:"canonical_shape"`
+	Distance float64      `json:"distance"`
+	// Weight is its share of the say.
+	Weight float64 `json:"weight"`
+	// Backs is the configuration of its own that stands for the answer, and Loss the
+	// fraction by which that is slower than its winner. Both are zero if none does.
+	Backs scheduler.Config `json:"backs,omitzero"`
+	Loss  float64          `json:"loss,omitzero"`
+}
+
+// Table is what has been tuned on one device, so its answers never rest on
+// another's times. It is immutable, and safe for concurrent use.
 type Table struct {
-	device  scheduler.Device
-	winners map[fusion.Key]Tuned
-	ranges  []Range
+	device   scheduler.Device
+	winners  map[fusion.Key]Tuned
+	families map[familyKey]*family
+	// configs has each configuration of the families once, and styles a number for
+	// each, which those that differ only in their tiles share.
+	configs []scheduler.Config
+	styles  []int32
+}
+
+// family is the tuned shapes and ranges of one fusion.
+type family struct {
+	shapes tree
+	ranges []ranged
+}
+
+// ranged is a range, or a face of one.
+type ranged struct {
+	*Range
+	without fusion.Axes
+}
+
+type familyKey struct {
+	fusion fusion.Hash
+	rank   int
 }
 
 // NewTable makes a table, which keeps its arguments for itself.
 func NewTable(device scheduler.Device, winners map[fusion.Key]Tuned, ranges ...Range) *Table {
-	return &Table{device, winners, ranges}
+	b := NewBuilder(device)
+	for key, winner := range winners {
+		b.Add(key, winner)
+	}
+	return b.Table(ranges...)
 }
 
 // Lookup answers for a problem. It does not allocate if the match is exact.
 func (t *Table) Lookup(p *fusion.Problem) (Answer, error) {
-	if tuned, ok := t.winners[p.Key()]; ok {
-		return Answer{tuned, Exact, SourceOf(t.device)}, nil
+	key := p.Key()
+	if tuned, ok := t.winners[key]; ok {
+		return Answer{Tuned: tuned, Match: Exact, Timing: SourceOf(t.device)}, nil
 	}
 	s, err := scheduler.New(p, t.device)
 	if err != nil {
 		return Answer{}, err
 	}
-	config, err := Default(s)
-	return Answer{Tuned{Config: config}, ByRule, Untimed}, err
+	if f := t.families[familyKey{key.Fusion, key.Rank}]; f != nil {
+		if answer, ok := f.dispatch(s); ok {
+			return answer, nil
+		}
+	}
+	return t.Predict(s)
+}
+
+// dispatch answers as an export of the family's ranges would.
+func (f *family) dispatch(s *scheduler.Scheduler) (Answer, bool) {
+	for _, r := range f.ranges {
+		shape := r.unsqueeze(s.Problem.Shape, r.without)
+		if rule, ok := r.Pick(shape); ok {
+			if c := r.Kernels[rule.Kernel].Config; s.Check(c) == nil {
+				upTo := rule.UpTo.Select(shape.Axes() &^ r.without)
+				basis := Basis{Shape: slices.Clone(rule.UpTo), Distance: Distance(s.Problem.Shape, upTo, s.Reduced), Weight: 1, Backs: c}
+				return predicted(c, &Prediction{[]Basis{basis}, r.Range}), true
+			}
+		}
+	}
+	return Answer{}, false
+}
+
+func predicted(c scheduler.Config, p *Prediction) Answer {
+	return Answer{Config: c, Match: Predicted, Timing: Untimed, Prediction: p}
+}
+
+func byRule(s *scheduler.Scheduler) (Answer, error) {
+	c, err := Default(s)
+	return Answer{Config: c, Match: ByRule, Timing: Untimed}, err
 }

@@ -26,7 +26,7 @@ type Space struct {
 	Priors [][]float64
 }
 
-// inputs is the space as the model sees it.
+// inputs is the space as a model sees it, with no prior.
 func (s Space) inputs() *gp.Inputs {
 	in := gp.NewInputs(s.Size)
 	for _, values := range s.Parameters {
@@ -35,6 +35,12 @@ func (s Space) inputs() *gp.Inputs {
 	for _, values := range s.Traits {
 		in.AddQuantity(values)
 	}
+	return in
+}
+
+// inform adds the priors to the space's inputs.
+func (s Space) inform(in *gp.Inputs) *gp.Inputs {
+	in = in.Clone()
 	// The costs are expected to follow the priors' consensus. How closely, and which
 	// prior most, is learnt, so one that misleads is soon ignored or even reversed.
 	consensus := make([]float64, s.Size)

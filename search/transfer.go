@@ -47,7 +47,7 @@ func Transfer(to Space, samples ...Sample) []float64 {
 	if points == nil {
 		return nil
 	}
-	kernel := gp.NewKernel(joint.inputs())
+	kernel := gp.NewKernel(joint.inform(joint.inputs()))
 	kernel.Fit(points, targets)
 	prior := make([]float64, to.Size)
 	for point, mean := range kernel.Predict(points, targets)[:to.Size] {

@@ -67,7 +67,7 @@ func (a *agenda) take() (v visit, ok bool) {
 	defer a.mutex.Unlock()
 	switch {
 	case len(a.fresh) > 0:
-		v = visit{task: a.fresh[0], first: a.crowded, deadline: a.end}
+		v = visit{task: a.fresh[0], first: a.crowded || a.fresh[0].Problem.Range != nil, deadline: a.end}
 		if v.first {
 			v.deadline = a.deadline(1/float64(2*len(a.fresh)), 0) // half the time is kept for refining
 		}

@@ -1,9 +1,11 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +25,7 @@ const firstTrials = 12
 // order is the work wanted on one problem of one shape.
 type order struct {
 	problem workload.Problem
+	stored  *db.Entry // the problem's, if it is at hand
 	// search asks for a search, which first cuts short at a first answer.
 	search, first bool
 	// also is configurations to be timed too, if they are legal.
@@ -66,12 +69,14 @@ type job struct {
 }
 
 // work returns a [*measure.Refusal] if the problem can have no winner, and stores that too.
-func (r *run) work(ctx context.Context, device measure.Device, o order) (result, error) {
+func (r *run) work(ctx context.Context, device measure.Device, o order) (_ result, err error) {
 	claim := r.claim(o.problem.Problem)
 	defer claim.Unlock()
-	entry, err := r.Store.Enter(device.Limits(), o.problem.Program, o.problem.Name)
-	if err != nil {
-		return result{}, err
+	entry := o.stored
+	if entry == nil {
+		if entry, err = r.Store.Enter(device.Limits(), o.problem.Program, o.problem.Name); err != nil {
+			return result{}, err
+		}
 	}
 	if claim.before < 0 {
 		claim.before = entry.Trials
@@ -89,9 +94,7 @@ func (r *run) work(ctx context.Context, device measure.Device, o order) (result,
 	} else {
 		entry.Refusal = ""
 	}
-	if o.search {
-		entry.Calls = o.problem.Calls
-	}
+	entry.Calls = cmp.Or(o.problem.Calls, entry.Calls)
 	if entry.Refusal != found.Refusal || entry.Calls != found.Calls || entry.Stopped != found.Stopped {
 		if err := r.Store.Save(*entry); err != nil {
 			return j.result, err
@@ -110,8 +113,8 @@ func (j *job) carryOut(ctx context.Context) (err error) {
 	}
 	j.ranked = heuristics.Rank(j.scheduler, j.space)
 	j.byRule = j.space[j.ranked[0]]
-	if err := j.resume(); err != nil {
-		return err
+	if err := j.resume(); err != nil || !j.order.search && j.incumbent == 0 {
+		return err // a few trials alone must not crown a winner
 	}
 	wanted := j.wanted()
 	j.planned, j.finished = len(j.current)+wanted, wanted == 0
@@ -153,7 +156,7 @@ func (j *job) wanted() (trials int) {
 // lacking is those of the order's own configurations that still need a trial.
 func (j *job) lacking() (configs []scheduler.Config) {
 	for _, c := range j.also {
-		if !j.tried[c] && j.scheduler.Check(c) == nil {
+		if !j.tried[c] && !slices.Contains(configs, c) && j.scheduler.Check(c) == nil {
 			configs = append(configs, c)
 		}
 	}

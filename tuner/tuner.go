@@ -124,9 +124,14 @@ func (t *Tuner) Tune(ctx context.Context, problems []workload.Problem) ([]Outcom
 
 // visit works on a problem, and reports whether it needs no more.
 func (r *run) visit(ctx context.Context, device measure.Device, v visit) (finished bool, err error) {
-	o := order{problem: v.Problem, search: true, first: v.first, deadline: v.deadline, progress: func(done float64) { r.report(v.task, done) }}
-	res, err := r.work(ctx, device, o)
-	v.Entry, v.Tally, finished = res.entry, res.Tally, res.finished
+	if v.Problem.Range != nil {
+		finished, err = r.sweepRange(ctx, device, v)
+	} else {
+		var res result
+		progress := func(done float64) { r.report(v.task, done) }
+		res, err = r.work(ctx, device, order{problem: v.Problem, search: true, first: v.first, deadline: v.deadline, progress: progress})
+		v.Entry, v.Tally, finished = res.entry, res.Tally, res.finished
+	}
 	if refusal, ok := errors.AsType[*measure.Refusal](err); ok {
 		v.Err = refusal
 		return true, nil

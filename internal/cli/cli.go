@@ -64,7 +64,7 @@ func Main() int {
 	flags.StringVar(&a.device, "device", "auto", "auto, cuda[:N[,N...]], sim:h100, sim:a100, or a device's `NAME` in the database")
 	flags.BoolVar(&a.json, "json", false, "print results and logs as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log every trial")
-	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.replayCommand(), a.doctorCommand())
+	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.validateCommand(), a.replayCommand(), a.doctorCommand())
 	root.AddCommand(a.deliveryCommands()...)
 
 	// An error from before this point is cobra's, about the command line.

@@ -86,6 +86,16 @@ func (a *app) printTable(rows [][]string) error {
 	return w.Flush()
 }
 
+// counted is a number of things, such as "1 kernel" or "2 kernels".
+func counted(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
+func percent(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
+
 var speedHeader = []string{"TIME (us)", "GB/s", "OF PEAK", "GAIN"}
 
 // speedCells fills the columns of speedHeader.

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +23,10 @@ type queryResult struct {
 	heuristics.Answer
 	export.Speed
 	Top []ranked `json:"top,omitzero"`
+	// BasedOn and Range are what a prediction rests on.
+	BasedOn     []basis  `json:"based_on,omitzero"`
+	Range       string   `json:"range,omitzero"`
+	Explanation []string `json:"explanation,omitzero"`
 }
 
 type ranked struct {
@@ -31,10 +37,11 @@ type ranked struct {
 func (a *app) queryCommand() *cobra.Command {
 	var problem problemFlags
 	var top int
+	var explained bool
 	cmd := &cobra.Command{
 		Use:     "query",
 		Short:   "Print the best parameters for a problem",
-		Long:    "Print the best stored parameters for a problem, or the default rule's if it has not been tuned.",
+		Long:    "Print the best stored parameters for a problem. If it has not been tuned, they are predicted from\nthe tuned shapes near it, or are the default rule's if there are none.",
 		Example: "  autotune query --op rms_norm --dtype bf16 --shape 8192x4096 --top 3",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -49,6 +56,9 @@ func (a *app) queryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !explained {
+				result.Explanation = nil
+			}
 			if a.json {
 				return printJSON(a.stdout, result)
 			}
@@ -57,40 +67,59 @@ func (a *app) queryCommand() *cobra.Command {
 	}
 	problem.register(cmd)
 	cmd.Flags().IntVar(&top, "top", 1, "list the best `K` configurations")
+	cmd.Flags().BoolVar(&explained, "explain", false, "say why that is the answer")
 	return cmd
 }
 
-// lookUp reads one problem's entry, however large the database is.
+// lookUp reads only the entries near a problem, however large the database is.
 func (a *app) lookUp(program *script.Program, device scheduler.Device, top int) (queryResult, error) {
-	result := queryResult{Label: program.Label, Device: device.Name}
-	err := a.read(func(store *db.Store) error {
-		entry, err := store.Find(device.Name, program.Problem.Key())
+	r := queryResult{Label: program.Label, Device: device.Name}
+	s, err := scheduler.New(program.Problem, device)
+	if err != nil {
+		return r, err
+	}
+	err = a.read(func(store *db.Store) error {
+		v, err := store.Vicinity(s)
 		if err != nil {
 			return err
 		}
-		if entry == nil {
-			entry = new(db.Entry)
-		}
-		if result.Answer, err = db.TableOf(device, *entry).Lookup(program.Problem); err != nil {
+		if r.Answer, err = v.Table.Lookup(program.Problem); err != nil {
 			return err
 		}
-		if result.Speed = export.SpeedOf(entry, device, result.Micros); top == 1 {
+		if r.Prediction != nil {
+			r.BasedOn = basesOf(r.Prediction, v)
+			if tuned := rangeOf(r.Prediction, v); tuned != nil {
+				r.Range = tuned.Label.Shape
+			}
+		}
+		if r.Explanation = explain(r, v, device); v.Own == nil {
 			return nil
 		}
-		best, err := store.Top(entry, top)
+		if r.Speed = export.SpeedOf(v.Own, device, r.Micros); top == 1 {
+			return nil
+		}
+		best, err := store.Top(v.Own, top)
 		for _, t := range best {
-			result.Top = append(result.Top, ranked{t, export.SpeedOf(entry, device, t.Micros)})
+			r.Top = append(r.Top, ranked{t, export.SpeedOf(v.Own, device, t.Micros)})
 		}
 		return err
 	})
-	return result, err
+	return r, err
 }
 
 func (a *app) printAnswer(r queryResult) error {
-	if r.Match == heuristics.ByRule {
-		fmt.Fprintf(a.stdout, "%s on %s: default, since it is not tuned in %s\n%s\n", r.Label, r.Device, a.dbPath, r.Config)
-	} else {
-		fmt.Fprintf(a.stdout, "%s on %s: %s match\n", r.Label, r.Device, r.Match)
+	fmt.Fprintf(a.stdout, "%s on %s: ", r.Label, r.Device)
+	switch r.Match {
+	case heuristics.ByRule:
+		fmt.Fprintf(a.stdout, "default, since it is not tuned in %s\n%s\n", a.dbPath, r.Config)
+	case heuristics.Predicted:
+		var shapes []string
+		for _, b := range r.BasedOn {
+			shapes = append(shapes, b.Written)
+		}
+		fmt.Fprintf(a.stdout, "predicted from %s\n%s\n", cmp.Or(r.Range, strings.Join(shapes, ", ")), r.Config)
+	case heuristics.Exact:
+		fmt.Fprintln(a.stdout, "exact match")
 		if r.Top == nil {
 			r.Top = []ranked{{r.Tuned, r.Speed}}
 		}
@@ -101,6 +130,9 @@ func (a *app) printAnswer(r queryResult) error {
 		if err := a.printTable(rows); err != nil {
 			return err
 		}
+	}
+	for _, line := range r.Explanation {
+		fmt.Fprintln(a.stdout, line)
 	}
 	return printJSON(a.stdout, r.Config)
 }

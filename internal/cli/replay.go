@@ -111,7 +111,7 @@ func (a *app) replay(ctx context.Context, f *replayFlags, recording *replay.Reco
 		}
 		over := "all failed"
 		if o.Ratio > 0 {
-			over = fmt.Sprintf("%.1f%%", 100*(o.Ratio-1))
+			over = percent(o.Ratio - 1)
 		}
 		if o.Reached {
 			reached++

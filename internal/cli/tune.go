@@ -12,9 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/export"
-	"github.com/autotune-dev/autotune/fusion/script"
-	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/measure/gpu"
 	"github.com/autotune-dev/autotune/scheduler"
 	"github.com/autotune-dev/autotune/search"
@@ -55,26 +52,31 @@ type tuneFlags struct {
 	gpu      gpu.Options
 	strategy strategyFlags
 	cache    string
+	list     bool
 }
 
 func (a *app) tuneCommand() *cobra.Command {
 	var f tuneFlags
 	cmd := &cobra.Command{
-		Use:   "tune [WORKLOAD.csv]",
+		Use:   "tune [WORKLOAD.csv | TRACE.json.gz]",
 		Short: "Search for the fastest kernels, and store every trial",
-		Long: "Search for the fastest kernel for each problem of a workload file, or for the one that the flags give.\n" +
+		Long: "Search for the fastest kernel for each problem of a workload file or a PyTorch profiler trace,\n" +
+			"or for the one that the flags give. An extent may be a range, as in 1..16384x4096 or 32xS=1..8192xS.\n" +
 			"Stored trials are not repeated, so the same command carries on after an interruption.",
-		Example: "  autotune tune examples/quickstart.csv --budget 8h\n  autotune tune --op softmax --dtype bf16 --shape 4096x1024 --trials 50",
+		Example: "  autotune tune examples/quickstart.csv --budget 8h\n  autotune tune --op softmax --dtype bf16 --shape 1..4096x1024 --trials 50",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.validate(cmd); err != nil {
 				return err
 			}
-			problems, err := f.problems(args)
+			problems, err := a.readWorkload(&f.problemFlags, args)
 			if err != nil {
 				return err
 			}
-			return a.tune(cmd.Context(), &f, problems)
+			if f.list {
+				return a.listProblems(problems)
+			}
+			return a.withTuner(cmd.Context(), &f.tuner, f.gpu, func() error { return a.tune(cmd.Context(), &f.tuner, problems) })
 		},
 	}
 	f.register(cmd)
@@ -86,6 +88,7 @@ func (a *app) tuneCommand() *cobra.Command {
 	flags.Float64Var(&f.tuner.MinGain, "min-gain", defaultMinGain, "stop the model when more trials are unlikely to gain this `FRACTION`; 0 never stops it")
 	flags.StringVar(&f.cache, "cache", "cold", "time with L2 cold or warm; warm times are stored under a device of their own")
 	flags.DurationVar(&f.gpu.Patience, "kernel-timeout", gpu.DefaultPatience, "the `TIME` after which a small kernel counts as hung")
+	flags.BoolVar(&f.list, "list", false, "print the problems as a workload file, and tune none")
 	return cmd
 }
 
@@ -110,31 +113,15 @@ func (f *tuneFlags) validate(cmd *cobra.Command) (err error) {
 	return checkFraction("min-gain", f.tuner.MinGain)
 }
 
-func (f *tuneFlags) problems(args []string) ([]workload.Problem, error) {
-	switch {
-	case len(args) == 0 && !f.given():
-		return nil, badInput{errors.New("give a workload file, or --op, --dtype and --shape")}
-	case len(args) == 0:
-		program, err := f.load()
-		return []workload.Problem{{Program: program, Calls: 1}}, err
-	case f.given():
-		return nil, badInput{fmt.Errorf("give either the workload file %s or a problem's flags such as --op, not both", args[0])}
-	}
-	problems, err := workload.Read(args[0])
-	if err != nil {
-		return nil, badInput{err}
-	}
-	return problems, nil
-}
+func isWarm(card scheduler.Device) bool { return strings.HasSuffix(card.Name, gpu.WarmSuffix) }
 
-func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Problem) (err error) {
-	t := &f.tuner
-	if t.Devices, err = a.openDevices(ctx, f.gpu); err != nil {
+// withTuner gives a tuner its devices and its store, for as long as f runs.
+func (a *app) withTuner(ctx context.Context, t *tuner.Tuner, options gpu.Options, f func() error) (err error) {
+	if t.Devices, err = a.openDevices(ctx, options); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, closeAll(t.Devices)) }()
-	card := t.Devices[0].Limits()
-	if f.gpu.Warm && !strings.HasSuffix(card.Name, gpu.WarmSuffix) {
+	if options.Warm && !isWarm(t.Devices[0].Limits()) {
 		return badFlag("cache", errors.New("the simulator models a cold L2 only"))
 	}
 	if t.Store, err = db.Open(a.dbPath); err != nil {
@@ -144,9 +131,12 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Proble
 		return fmt.Errorf("--db: %w", err)
 	}
 	defer func() { err = errors.Join(err, t.Store.Close()) }()
-
 	debug.SetGCPercent(tuner.GCPercent)
 	a.announce(t.Devices[0])
+	return f()
+}
+
+func (a *app) tune(ctx context.Context, t *tuner.Tuner, problems []workload.Problem) error {
 	bar := a.startProgress(len(problems))
 	t.Log, t.Progress = a.log, bar.set
 	outcomes, err := t.Tune(ctx, problems)
@@ -154,7 +144,7 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Proble
 	if ctx.Err() != nil {
 		err = errors.New("interrupted: the trials so far are stored, and the same command carries on")
 	}
-	if printErr := a.printOutcomes(card, outcomes); err != nil || printErr != nil {
+	if printErr := a.printOutcomes(t.Devices[0].Limits(), outcomes); err != nil || printErr != nil {
 		return errors.Join(err, printErr)
 	}
 	outcomes = slices.DeleteFunc(outcomes, func(o tuner.Outcome) bool { return o.Err == nil })
@@ -162,52 +152,4 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Proble
 		return fmt.Errorf("%d of %d problems were not tuned; %s: %w", len(outcomes), len(problems), outcomes[0].Problem.Label, outcomes[0].Err)
 	}
 	return nil
-}
-
-// tuneResult is a line of `tune --json`.
-type tuneResult struct {
-	script.Label
-	Device string            `json:"device"`
-	Timing heuristics.Source `json:"timing"`
-	*heuristics.Tuned
-	export.Speed
-	New    int    `json:"new_trials"`
-	Stored int    `json:"stored_trials"`
-	Failed int    `json:"failed_trials"`
-	Error  string `json:"error,omitzero"`
-}
-
-func (a *app) printOutcomes(card scheduler.Device, outcomes []tuner.Outcome) error {
-	rows := [][]string{slices.Concat([]string{"PROBLEM", "BEST PARAMETERS"}, speedHeader, []string{"TRIALS"})}
-	for _, o := range outcomes {
-		r := tuneResult{Label: o.Problem.Label, Device: card.Name, Timing: heuristics.Untimed, New: o.New, Stored: o.Stored, Failed: o.Failed}
-		switch {
-		case o.Err != nil:
-			r.Error = o.Err.Error()
-		case o.Entry == nil || o.Entry.Winner == nil:
-			r.Error = "this run ended before it"
-		default:
-			r.Timing, r.Tuned = heuristics.SourceOf(card), &o.Entry.Winner.Tuned
-			r.Speed = export.SpeedOf(o.Entry, card, r.Micros)
-		}
-		switch {
-		case a.json:
-			if err := printJSON(a.stdout, r); err != nil {
-				return err
-			}
-		case r.Error != "":
-			rows = append(rows, []string{o.Problem.Label.String(), "no result: " + r.Error})
-		default:
-			trials := fmt.Sprintf("%d new, %d stored", r.New, r.Stored)
-			if r.Failed > 0 {
-				trials += fmt.Sprintf(", %d failed", r.Failed)
-			}
-			rows = append(rows, slices.Concat([]string{o.Problem.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
-		}
-	}
-	if a.json {
-		return nil
-	}
-	fmt.Fprintf(a.stdout, "Times %s on %s, whose peak is %.0f GB/s. GAIN is over the default rule.\n", heuristics.SourceOf(card), card.Name, card.BandwidthGBs)
-	return a.printTable(rows)
 }

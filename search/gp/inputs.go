@@ -28,10 +28,21 @@ type aspect struct {
 type Inputs struct {
 	size    int
 	columns []column
+	groups  []group
 	trends  []trend
 	// mean is the target to expect at each point, before there is evidence.
 	mean []float32
 }
+
+// group packs the levels of some columns into one code for each point, so that one
+// look at a table gives the sum of their distances.
+type group struct {
+	columns []int
+	codes   []uint16
+	size    int // the product of their counts
+}
+
+const groupSize = 2048
 
 // trend is an input that the target follows, with a slope to learn.
 type trend struct {
@@ -41,6 +52,11 @@ type trend struct {
 
 // NewInputs describes so many points, which nothing yet tells apart.
 func NewInputs(size int) *Inputs { return &Inputs{size: size, mean: make([]float32, size)} }
+
+// Clone returns inputs that can be added to without changing these.
+func (in *Inputs) Clone() *Inputs {
+	return &Inputs{in.size, slices.Clone(in.columns), slices.Clone(in.groups), slices.Clone(in.trends), slices.Clone(in.mean)}
+}
 
 // AddChoice adds an input whose values are a program's choices. Two may differ in
 // their order, in their alignment, or just in not being the same.
@@ -56,14 +72,14 @@ func (in *Inputs) AddChoice(values []float64) {
 		c.addAspect(0.15, func(a, b int) float64 { return indicator(isPowerOfTwo(distinct[a]) != isPowerOfTwo(distinct[b])) })
 		c.addAspect(0.02, func(a, b int) float64 { return square(alignment(distinct[a]) - alignment(distinct[b])) })
 	}
-	in.columns = append(in.columns, c)
+	in.add(c)
 }
 
 // AddQuantity adds an input of which only the order matters.
 func (in *Inputs) AddQuantity(values []float64) {
 	if c, _ := newColumn(values); c.count > 1 {
 		c.addAspect(0.5, c.apart)
-		in.columns = append(in.columns, c)
+		in.add(c)
 	}
 }
 
@@ -76,6 +92,19 @@ func (in *Inputs) AddTrend(values []float64, slope, doubt float64) {
 		in.mean[point] += float32(slope * v)
 	}
 	in.trends = append(in.trends, t)
+}
+
+func (in *Inputs) add(c column) {
+	i := slices.IndexFunc(in.groups, func(g group) bool { return g.size*c.count <= groupSize })
+	if i < 0 {
+		i, in.groups = len(in.groups), append(in.groups, group{codes: make([]uint16, in.size), size: 1})
+	}
+	old := in.groups[i] // a clone may share it
+	g := group{append(slices.Clip(old.columns), len(in.columns)), make([]uint16, in.size), old.size * c.count}
+	for point, level := range c.levels {
+		g.codes[point] = old.codes[point] + uint16(int(level)*old.size)
+	}
+	in.groups[i], in.columns = g, append(in.columns, c)
 }
 
 func newColumn(values []float64) (c column, distinct []float64) {

@@ -8,6 +8,7 @@ package gp
 import (
 	"math"
 	"slices"
+	"sync"
 )
 
 // Kernel is the covariance of two points' targets: a Matérn 5/2 function of a
@@ -83,34 +84,41 @@ func matern(squared float64) (value, slope float64) {
 // exponential for each point.
 const tableSteps, tableReach = 256, 8
 
-var maternTable = func() (table [tableSteps*tableReach + 2]float32) {
+var maternTable = sync.OnceValue(func() []float32 {
+	table := make([]float32, tableSteps*tableReach)
 	for i := range table {
-		value, _ := matern(float64(i*i) / (tableSteps * tableSteps))
+		value, _ := matern(square(float64(i) / tableSteps))
 		table[i] = float32(value)
 	}
 	return table
-}()
+})
 
 // row writes the covariance of one point with every point.
 func (k *Kernel) row(point int, row []float32) {
 	clear(row)
-	for i, c := range k.columns {
-		var from [256]float32
-		for level, d := range k.distances[i][int(c.levels[point])*c.count:][:c.count] {
-			from[level] = float32(d)
+	for _, g := range k.groups {
+		from, size := [groupSize]float32{}, 1
+		for _, i := range g.columns {
+			c := k.columns[i]
+			for level, d := range slices.Backward(k.distances[i][int(c.levels[point])*c.count:][:c.count]) {
+				for code := range size {
+					from[level*size+code] = from[code] + float32(d)
+				}
+			}
+			size *= c.count
 		}
-		for other, level := range c.levels[:len(row)] {
-			row[other] += from[level]
+		for other, code := range g.codes[:len(row)] {
+			row[other] += from[code%groupSize]
 		}
 	}
-	amplitude, offset := float32(k.amplitude), float32(offsetVariance)
+	amplitude, offset, table := float32(k.amplitude), float32(offsetVariance), maternTable()
 	for other, squared := range row {
 		at := float32(math.Sqrt(float64(squared))) * tableSteps
-		if at > tableSteps*tableReach {
-			at = tableSteps * tableReach
+		if step := int(at); step < len(table)-1 {
+			row[other] = offset + amplitude*(table[step]+(at-float32(step))*(table[step+1]-table[step]))
+		} else {
+			row[other] = offset
 		}
-		step := int(at)
-		row[other] = offset + amplitude*(maternTable[step]+(at-float32(step))*(maternTable[step+1]-maternTable[step]))
 	}
 	for i, t := range k.trends {
 		axpy(float32(k.slopes[i])*t.values[point], t.values, row)
