@@ -1,6 +1,7 @@
 package heuristics
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -17,7 +18,8 @@ type Range struct {
 	Dynamic fusion.Axes  `json:"dynamic"`
 
 	Kernels []Kernel `json:"kernels"`
-	// Rules are tried in order, and the first that applies picks the kernel.
+	// Rules are tried in order, and the first that applies, and whose kernel's guard
+	// admits the shape, picks the kernel.
 	Rules []Rule `json:"rules"`
 	// Faces is what its problems become where extents of 1 drop out of them.
 	Faces []Face `json:"faces,omitzero"`
@@ -72,14 +74,21 @@ func (r Rule) Applies(shape fusion.Shape) bool {
 	return within(shape, r.UpTo) && shape[len(shape)-1]%r.Multiple == 0
 }
 
-// Pick returns the rule that takes a shape, or false if the range does not have it.
-func (r *Range) Pick(shape fusion.Shape) (Rule, bool) {
-	if within(r.Lo, shape) {
+// Applying yields the rules that apply to a shape, and none if the range does not have it.
+func (r *Range) Applying(shape fusion.Shape) iter.Seq[Rule] {
+	return func(yield func(Rule) bool) {
 		for _, rule := range r.Rules {
-			if rule.Applies(shape) {
-				return rule, true
+			if within(r.Lo, shape) && rule.Applies(shape) && !yield(rule) {
+				return
 			}
 		}
+	}
+}
+
+// Pick returns the first rule that applies to a shape, or false if none does.
+func (r *Range) Pick(shape fusion.Shape) (Rule, bool) {
+	for rule := range r.Applying(shape) {
+		return rule, true
 	}
 	return Rule{}, false
 }

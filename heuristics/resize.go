@@ -32,7 +32,7 @@ func newResizing(s *scheduler.Scheduler, from fusion.Shape) resizing {
 	ratio := func(axes fusion.Axes) float64 {
 		return float64(s.Problem.Shape.Count(axes)) / float64(max(from.Count(axes), 1))
 	}
-	return resizing{s, ratio(s.Reduced), ratio(s.Kept)}
+	return resizing{s, ratio(s.Reduced), ratio(from.Axes() &^ s.Reduced)}
 }
 
 // of yields the tiles that keep, each in its own way, what made a configuration
@@ -40,6 +40,10 @@ func newResizing(s *scheduler.Scheduler, from fusion.Shape) resizing {
 func (r resizing) of(c *scheduler.Config) iter.Seq[tile] {
 	return func(yield func(tile) bool) {
 		same := tileOf(c)
+		if c.Flat || c.Schedule3D { // their sizes are bound to the extents
+			yield(same)
+			return
+		}
 		same.vector = min(same.vector, int32(r.MaxVector()))
 		// The same block; then the same work for each thread; then the same work for
 		// each block, or as many blocks.
@@ -48,7 +52,7 @@ func (r resizing) of(c *scheduler.Config) iter.Seq[tile] {
 			threads.threads = scaleThreads(same.threads, r.longer)
 			threads.rows = max(powerOfTwo(float64(same.rows*same.threads)/float64(threads.threads)), 1)
 		}
-		if c.Persistent && same.blocks > 1 {
+		if c.OneStep() && same.blocks > 1 {
 			blocks.blocks = int32(math.Ceil(float64(same.blocks) * r.longer))
 		} else if same.blocks > 1 {
 			blocks.blocks = max(int32(float64(same.blocks)/r.more), 1)
@@ -61,17 +65,12 @@ func (r resizing) of(c *scheduler.Config) iter.Seq[tile] {
 	}
 }
 
-// cover gives a persistent tile the length of a row.
+// cover gives a tile the length of a row, if it must have that.
 func (r resizing) cover(c *scheduler.Config, t tile) tile {
-	if c.Persistent {
-		length, step := r.RowLength(), int64(t.threads)*int64(t.blocks)
-		if r.Inner {
-			step *= int64(t.vector)
-			if r.Peels(int(t.vector)) {
-				length += int64(t.vector) - 1
-			}
-		}
-		t.unroll = int32(min(scheduler.CeilDiv(length, step), math.MaxInt32))
+	if c.OneStep() {
+		t.unroll = 1
+		least := t.apply(*c)
+		t.unroll = int32(min(r.For(least).Tile(least).Steps, math.MaxInt32))
 	}
 	return t
 }

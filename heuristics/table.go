@@ -6,7 +6,9 @@
 package heuristics
 
 import (
+	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -97,6 +99,8 @@ type Table struct {
 type family struct {
 	shapes tree
 	ranges []ranged
+	// analysed spares a lookup the analysis of the graph, which is most of its cost.
+	analysed atomic.Pointer[scheduler.Scheduler]
 }
 
 // ranged is a range, or a face of one.
@@ -125,23 +129,31 @@ func (t *Table) Lookup(p *fusion.Problem) (Answer, error) {
 	if tuned, ok := t.winners[key]; ok {
 		return Answer{Tuned: tuned, Match: Exact, Timing: SourceOf(t.device)}, nil
 	}
-	s, err := scheduler.New(p, t.device)
+	f := cmp.Or(t.families[familyKey{key.Fusion, key.Rank}], new(family))
+	s, err := f.analyse(p, t.device)
 	if err != nil {
 		return Answer{}, err
 	}
-	if f := t.families[familyKey{key.Fusion, key.Rank}]; f != nil {
-		if answer, ok := f.dispatch(s); ok {
-			return answer, nil
-		}
+	if answer, ok := f.dispatch(s); ok {
+		return answer, nil
 	}
 	return t.Predict(s)
+}
+
+func (f *family) analyse(p *fusion.Problem, device scheduler.Device) (*scheduler.Scheduler, error) {
+	if s := f.analysed.Load(); s != nil && s.Problem.Dynamic == p.Dynamic && s.Problem.Wide == p.Wide {
+		return s.WithShape(p.Shape), nil
+	}
+	s, err := scheduler.New(p, device)
+	f.analysed.Store(s)
+	return s, err
 }
 
 // dispatch answers as an export of the family's ranges would.
 func (f *family) dispatch(s *scheduler.Scheduler) (Answer, bool) {
 	for _, r := range f.ranges {
 		shape := r.unsqueeze(s.Problem.Shape, r.without)
-		if rule, ok := r.Pick(shape); ok {
+		for rule := range r.Applying(shape) {
 			if c := r.Kernels[rule.Kernel].Config; s.Check(c) == nil {
 				upTo := rule.UpTo.Select(shape.Axes() &^ r.without)
 				basis := Basis{Shape: slices.Clone(rule.UpTo), Distance: Distance(s.Problem.Shape, upTo, s.Reduced), Weight: 1, Backs: c}

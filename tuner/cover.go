@@ -3,10 +3,10 @@ package tuner
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -21,75 +21,103 @@ type kernel struct {
 	hash   db.KernelHash
 }
 
-// sizeSet has a bit for each of a list of sizes.
-type sizeSet uint64
+// demand asks for a kernel that is near the best at a shape.
+type demand struct {
+	shape fusion.Shape
+	// multiple is the largest vector that divides the innermost extent, or 1 if that
+	// does not vary. unaligned reports whether there are larger vectors.
+	multiple  int64
+	unaligned bool
+	// losses has, for each kernel timed, the fraction by which it is slower than the best.
+	losses map[kernel]float64
+	// admits, if not nil, reports whether a kernel takes the shapes that this stands for.
+	admits func(kernel) bool
+}
 
-// server is a kernel, and the sizes at which it is within the tolerance.
+func (d *demand) loss(k kernel) float64 {
+	if loss, timed := d.losses[k]; timed {
+		return loss
+	}
+	return math.Inf(1)
+}
+
+// demandSet has a bit for each of a list of demands, of which a size makes two at most.
+type demandSet [2 * maxSizes / 64]uint64
+
+func (s demandSet) has(i int) bool { return s[i/64]&(1<<(i%64)) != 0 }
+
+func (s demandSet) without(other demandSet) demandSet {
+	for i := range s {
+		s[i] &^= other[i]
+	}
+	return s
+}
+
+// server is a kernel, and the demands that it meets.
 type server struct {
 	kernel
-	serves sizeSet
+	serves demandSet
+	count  int
 	loss   float64 // summed over those
 }
 
 // serversOf lists those that serve most first.
-func serversOf(sizes []*size) (servers []server) {
+func serversOf(demands []demand) (servers []server) {
 	index := map[kernel]int{}
-	for i, s := range sizes {
-		for k, loss := range s.losses {
+	for i, d := range demands {
+		for k, loss := range d.losses {
 			if loss > Tolerance {
 				continue
 			}
 			if _, known := index[k]; !known {
 				index[k], servers = len(servers), append(servers, server{kernel: k})
 			}
-			servers[index[k]].serves |= 1 << i
-			servers[index[k]].loss += loss
+			s := &servers[index[k]]
+			s.serves[i/64] |= 1 << (i % 64)
+			s.count, s.loss = s.count+1, s.loss+loss
 		}
 	}
 	slices.SortFunc(servers, func(a, b server) int {
-		return cmp.Or(cmp.Compare(bits.OnesCount64(uint64(b.serves)), bits.OnesCount64(uint64(a.serves))),
-			cmp.Compare(a.loss, b.loss), slices.Compare(a.hash[:], b.hash[:]), cmp.Compare(a.config.String(), b.config.String()))
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.loss, b.loss), slices.Compare(a.hash[:], b.hash[:]))
 	})
 	return servers
 }
 
-// smallestCover finds the fewest servers that between them serve all that any does.
-// It is exact, unless the search is too large, when it is the best found.
-func smallestCover(servers []server) (best []server) {
-	var all sizeSet
+// smallestCover finds the fewest kernels that between them meet every demand. It is
+// exact, unless the search is too large, when it is the best found.
+func smallestCover(demands []demand) (best []kernel) {
 	var useful []server
-	for _, s := range servers {
-		if !slices.ContainsFunc(useful, func(other server) bool { return s.serves&^other.serves == 0 }) {
-			useful, all = append(useful, s), all|s.serves
+	for _, s := range serversOf(demands) {
+		if !slices.ContainsFunc(useful, func(other server) bool { return s.serves.without(other.serves) == demandSet{} }) {
+			useful = append(useful, s)
 		}
 	}
-	var options [maxSizes][]server
-	for _, s := range useful {
-		for left := uint64(s.serves); left != 0; left &= left - 1 {
-			options[bits.TrailingZeros64(left)] = append(options[bits.TrailingZeros64(left)], s)
-		}
+	options := make([][]server, len(demands))
+	var all demandSet
+	for i := range options {
+		options[i] = slices.DeleteFunc(slices.Clone(useful), func(s server) bool { return !s.serves.has(i) })
+		all[i/64] |= 1 << (i % 64)
 	}
-	steps, reached := 1_000_000, map[sizeSet]int{}
-	var extend func(chosen []server, unserved sizeSet)
-	extend = func(chosen []server, unserved sizeSet) {
-		if unserved == 0 {
-			best = slices.Clone(chosen)
+	steps, reached := 200_000, map[demandSet]int{}
+	var extend func(chosen []kernel, unmet demandSet)
+	extend = func(chosen []kernel, unmet demandSet) {
+		if fewest, seen := reached[unmet]; seen && fewest <= len(chosen) {
 			return
 		}
-		if fewest, seen := reached[unserved]; seen && fewest <= len(chosen) {
-			return
-		}
-		reached[unserved] = len(chosen)
-		// Some server must take the size that has the fewest.
-		hardest := bits.TrailingZeros64(uint64(unserved))
-		for left := uint64(unserved); left != 0; left &= left - 1 {
-			if i := bits.TrailingZeros64(left); len(options[i]) < len(options[hardest]) {
+		reached[unmet] = len(chosen)
+		hardest := -1 // some kernel must meet the demand that has the fewest options
+		for i := range options {
+			if unmet.has(i) && (hardest < 0 || len(options[i]) < len(options[hardest])) {
 				hardest = i
 			}
 		}
+		if hardest < 0 {
+			best = slices.Clone(chosen)
+			return
+		}
 		for _, s := range options[hardest] {
 			if steps--; best == nil || len(chosen)+1 < len(best) && steps > 0 {
-				extend(append(chosen, s), unserved&^s.serves)
+				extend(append(chosen, s.kernel), unmet.without(s.serves))
 			}
 		}
 	}
@@ -98,24 +126,30 @@ func smallestCover(servers []server) (best []server) {
 }
 
 // dispatch chooses a range's kernels and its rules, and returns the worst loss.
-func dispatch(r *heuristics.Range, sizes []*size) (worst float64) {
-	// Each size comes before those above it, so at first its own rule is the one that takes it.
-	sizes = slices.SortedFunc(slices.Values(sizes), func(a, b *size) int {
-		return cmp.Or(cmp.Compare(a.lane(), b.lane()), slices.Compare(a.shape(), b.shape()))
+func dispatch(r *heuristics.Range, demands []demand) (worst float64) {
+	// Each demand comes before those above it, so at first its own rule is the one that
+	// takes it. The aligned come first, since the others' rules would take them too.
+	slices.SortStableFunc(demands, func(a, b demand) int {
+		if a.unaligned != b.unaligned {
+			return cmp.Compare(b.multiple, a.multiple)
+		}
+		return slices.Compare(a.shape, b.shape)
 	})
-	cover := smallestCover(serversOf(sizes))
+	cover := smallestCover(demands)
 	r.Rules = nil
-	for _, s := range sizes {
-		fastest := slices.MinFunc(cover, func(a, b server) int { return cmp.Compare(s.loss(a.kernel), s.loss(b.kernel)) })
-		r.Rules = append(r.Rules, heuristics.Rule{UpTo: s.shape(), Multiple: s.multiple, Kernel: slices.Index(cover, fastest)})
+	for _, d := range demands {
+		fastest := slices.MinFunc(cover, func(a, b kernel) int { return cmp.Compare(d.loss(a), d.loss(b)) })
+		r.Rules = append(r.Rules, heuristics.Rule{UpTo: d.shape, Multiple: d.multiple, Kernel: slices.Index(cover, fastest)})
 	}
 	lossOf := func(rules []heuristics.Rule) (worst float64) {
-		for _, s := range sizes {
-			i := slices.IndexFunc(rules, func(rule heuristics.Rule) bool { return rule.Applies(s.shape()) })
+		for _, d := range demands {
+			i := slices.IndexFunc(rules, func(rule heuristics.Rule) bool {
+				return rule.Applies(d.shape) && (d.admits == nil || d.admits(cover[rule.Kernel]))
+			})
 			if i < 0 {
 				return math.Inf(1)
 			}
-			worst = max(worst, s.loss(cover[rules[i].Kernel].kernel))
+			worst = max(worst, d.loss(cover[rules[i].Kernel]))
 		}
 		return worst
 	}

@@ -25,9 +25,9 @@ func describe(s *scheduler.Scheduler, configs []scheduler.Config) search.Space {
 	for point, c := range configs {
 		f := s.For(c)
 		tile, perSM := f.Tile(c), float64(f.Blocks(c))/float64(s.Device.SMs)
-		resident := float64(max(s.Device.Resident(c.Threads(), f.Registers(c), 0), 1))
+		resident := float64(max(s.Device.Resident(c.Threads(), f.Registers(c), f.SharedBytes(c)), 1))
 		traits := [...]float64{
-			float64(c.Threads()), float64(f.Registers(c)), float64(f.LoadedBytes(c)), float64(tile.Steps), perSM,
+			float64(c.Threads()), float64(f.Registers(c)), float64(f.LoadedBytes(c)), float64(tile.Steps * tile.Passes), perSM,
 			min(resident, perSM) * float64(c.Threads()*f.LoadedBytes(c)),                                          // bytes in flight
 			float64(tile.RowBlocks*tile.Rows) * float64(tile.Steps*tile.Length) / float64(f.Rows()*f.RowLength()), // padding
 		}

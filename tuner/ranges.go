@@ -21,33 +21,13 @@ import (
 type size struct {
 	at      workload.Size
 	problem workload.Problem
-	// multiple is the largest vector that divides its innermost extent, or 1 if that
-	// does not vary. aligned reports whether it is the largest of all.
-	multiple int64
-	aligned  bool
+	demand
+	// between is shapes just below it, of the kind that its rule is to take too.
+	between []fusion.Shape
 
 	result
-	// losses has, for each kernel timed, the fraction by which it is slower than the winner.
-	losses map[kernel]float64
 	// asked is the configurations that have been timed, or found illegal.
 	asked map[scheduler.Config]bool
-}
-
-func (s *size) shape() fusion.Shape { return s.problem.Problem.Shape }
-
-// lane orders the rules: those of the other sizes would take aligned shapes too.
-func (s *size) lane() int {
-	if s.aligned {
-		return 0
-	}
-	return 1
-}
-
-func (s *size) loss(k kernel) float64 {
-	if loss, timed := s.losses[k]; timed {
-		return loss
-	}
-	return math.Inf(1)
 }
 
 // sweep is one visit to a range. It starts from the sizes that are stored, and
@@ -63,13 +43,14 @@ type sweep struct {
 	vector int64
 	// sizes have a winner, and queue await their search.
 	sizes, queue []*size
+	guards       map[kernel]scheduler.Guard
 	// squeezed is the results of the sizes that are problems of their own too.
 	squeezed []result
 }
 
 // sweepRange reports whether the range needs no more work.
 func (r *run) sweepRange(ctx context.Context, device measure.Device, v visit) (finished bool, err error) {
-	w := &sweep{run: r, visit: v, device: device, ruler: ruler{Range: v.Problem.Range}}
+	w := &sweep{run: r, visit: v, device: device, ruler: ruler{Range: v.Problem.Range}, guards: map[kernel]scheduler.Guard{}}
 	if err := w.prepare(); err != nil {
 		return false, err
 	}
@@ -127,9 +108,7 @@ func (w *sweep) prepare() (err error) {
 func (w *sweep) findSteps() error {
 	least := w.Least.Problem
 	last := len(least.Shape) - 1
-	roomy := slices.Clone(least.Shape)
-	roomy[last] = 1 << 10
-	s, err := scheduler.New(least.WithShape(roomy), w.device.Limits())
+	s, err := scheduler.New(least, w.device.Limits())
 	if err != nil {
 		return err
 	}
@@ -142,7 +121,7 @@ func (w *sweep) findSteps() error {
 			return err
 		}
 		if extent := probe.Problem.Shape[last]; extent != least.Shape[last] {
-			w.vector = int64(s.MaxVector())
+			w.vector = int64(s.Widest())
 			w.steps[v] = w.vector
 			if len(w.Lo) == 1 { // the rest of the extent is then a constant, which may bring some alignment
 				w.steps[v] /= alignment(extent/w.Hi[v], w.vector)
@@ -162,12 +141,22 @@ func (w *sweep) enqueue(at workload.Size) (bool, error) {
 		return false, nil
 	}
 	program, err := w.At(at)
-	if err != nil || slices.ContainsFunc(all, func(s *size) bool { return slices.Equal(s.shape(), program.Problem.Shape) }) {
+	if err != nil || slices.ContainsFunc(all, func(s *size) bool { return slices.Equal(s.shape, program.Problem.Shape) }) {
 		return false, err
 	}
 	s := &size{at: at, problem: workload.Problem{Program: program}, asked: map[scheduler.Config]bool{}}
-	s.multiple = alignment(s.shape()[len(s.shape())-1], w.vector)
-	s.aligned = s.multiple == w.vector
+	s.shape = program.Problem.Shape
+	s.multiple = alignment(s.shape[len(s.shape)-1], w.vector)
+	s.unaligned = s.multiple < w.vector
+	for v, step := range w.steps {
+		below := slices.Clone(at)
+		if below[v] -= step; below[v] >= w.Lo[v] {
+			if program, err = w.At(below); err != nil {
+				return false, err
+			}
+			s.between = append(s.between, program.Problem.Shape)
+		}
+	}
 	w.queue = append(w.queue, s)
 	return true, nil
 }
@@ -219,11 +208,50 @@ func (w *sweep) workOn(ctx context.Context, s *size, o order) error {
 	if s.result = res; res.entry.Winner == nil {
 		return nil
 	}
+	sched, err := scheduler.New(s.problem.Problem, w.device.Limits())
+	if err != nil {
+		return err
+	}
 	s.losses = map[kernel]float64{}
 	for _, t := range s.current {
-		s.losses[kernel{t.Config, t.Kernel}], s.asked[t.Config] = max(t.Cost()/res.entry.Winner.Micros-1, 0), true
+		k := kernel{t.Config, t.Kernel}
+		if _, known := w.guards[k]; !known {
+			plan, err := sched.Schedule(t.Config, nil)
+			if err != nil {
+				return err
+			}
+			w.guards[k] = plan.Guard
+		}
+		s.losses[k], s.asked[t.Config] = max(t.Cost()/res.entry.Winner.Micros-1, 0), true
 	}
 	return nil
+}
+
+// demands is what the rules must meet. Some kernels need a round number of rows. Where
+// one of those is among a size's best, the shapes below it make a demand of their own.
+func (w *sweep) demands() (demands []demand) {
+	for _, s := range w.sizes {
+		general := s.demand
+		general.admits = func(k kernel) bool {
+			return !slices.ContainsFunc(s.between, func(shape fusion.Shape) bool { return !w.guards[k].Admits(shape) })
+		}
+		general.losses = map[kernel]float64{}
+		best, picky := math.Inf(1), false
+		for k, loss := range s.losses {
+			if general.admits(k) {
+				best, general.losses[k] = min(best, loss), loss
+			} else {
+				picky = picky || loss <= Tolerance
+			}
+		}
+		if demands = append(demands, s.demand); picky && !math.IsInf(best, 1) {
+			for k, loss := range general.losses {
+				general.losses[k] = (1+loss)/(1+best) - 1
+			}
+			demands = append(demands, general)
+		}
+	}
+	return demands
 }
 
 func (w *sweep) winners() (configs []scheduler.Config) {
@@ -257,7 +285,7 @@ func (w *sweep) disputes() (pairs [][2]*size) {
 			}
 		}
 		for _, b := range above {
-			if b != nil && serversOf([]*size{a, b})[0].serves != 0b11 {
+			if b != nil && serversOf([]demand{a.demand, b.demand})[0].count < 2 {
 				pairs = append(pairs, [2]*size{a, b})
 			}
 		}
@@ -288,8 +316,12 @@ func (w *sweep) bisect(context.Context) (busy bool, err error) {
 // winners, and those that are known to serve most sizes.
 func (w *sweep) compareAll(ctx context.Context) (bool, error) {
 	const allRounders = 16
-	configs, servers := w.winners(), serversOf(w.sizes)
-	for _, s := range slices.Concat(smallestCover(servers), servers[:min(len(servers), allRounders)]) {
+	configs, demands := w.winners(), w.demands()
+	for _, k := range smallestCover(demands) {
+		configs = append(configs, k.config)
+	}
+	servers := serversOf(demands)
+	for _, s := range servers[:min(len(servers), allRounders)] {
 		configs = append(configs, s.config)
 	}
 	return w.compareAt(ctx, w.sizes, configs)
@@ -316,7 +348,7 @@ func (w *sweep) save() error {
 		record.Sizes = append(record.Sizes, s.at)
 	}
 	slices.SortFunc(record.Sizes, slices.Compare)
-	record.Loss = dispatch(&record.Range, w.sizes)
+	record.Loss = dispatch(&record.Range, w.demands())
 	w.Outcome.Range = &record
 	return w.Store.SaveRange(&record)
 }

@@ -131,7 +131,11 @@ func (r *relatives) nearest(s *scheduler.Scheduler, self *db.Entry) (found []kin
 }
 
 func (r *relatives) sample(e relative) (sample search.Sample, err error) {
-	s, err := scheduler.New(r.forms[e.Fusion].Problem.WithShape(e.Shape), *e.card)
+	p, err := r.store.Problem(e.Entry)
+	if err != nil {
+		return sample, err
+	}
+	s, err := scheduler.New(p, *e.card)
 	if err != nil {
 		return sample, err
 	}

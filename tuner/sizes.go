@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxSizes bounds the sizes at which a range is tuned. A set of them fits a word.
+	// maxSizes bounds the sizes at which a range is tuned.
 	maxSizes = 64
 	// finest is the ratio of two neighbouring sizes that are not worth one between them.
 	finest = 1.25

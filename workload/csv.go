@@ -128,11 +128,16 @@ func (r row) problem(spec script.Spec) (Problem, error) {
 		}
 		cells[name] = cell
 	}
-	if cells["strides"] != "" {
-		return Problem{}, errors.New("strides: strided inputs are not supported yet")
+	if text := cells["batch_invariant"]; text != "" {
+		invariant, err := strconv.ParseBool(text)
+		if err != nil {
+			return Problem{}, fmt.Errorf("batch_invariant: %q is neither true nor false", text)
+		}
+		spec.BatchInvariant = spec.BatchInvariant || invariant
 	}
+	spec.Strides = strings.Fields(aroundPunctuation.ReplaceAllString(cells["strides"], "$1"))
 	spec.Op, spec.DType, spec.Shape, spec.Axes = cells["op"], cells["dtype"], cells["shape"], cells["axes"]
-	spec.Args = strings.FieldsFunc(aroundEquals.ReplaceAllString(cells["args"], "="), func(c rune) bool { return c == ' ' || c == ';' || c == ',' })
+	spec.Args = strings.FieldsFunc(aroundPunctuation.ReplaceAllString(cells["args"], "$1"), func(c rune) bool { return c == ' ' || c == ';' || c == ',' })
 	problem, err := NewProblem(spec)
 	if err != nil {
 		return Problem{}, err
@@ -152,6 +157,6 @@ func (r row) problem(spec script.Spec) (Problem, error) {
 }
 
 var (
-	knownColumns = append([]string{"axes", "args", "strides", "name", "calls"}, requiredColumns...)
-	aroundEquals = regexp.MustCompile(`\s*=\s*`)
+	knownColumns      = append([]string{"axes", "args", "strides", "batch_invariant", "name", "calls"}, requiredColumns...)
+	aroundPunctuation = regexp.MustCompile(`\s*(=|,|\.\.)\s*`)
 )

@@ -40,7 +40,7 @@ var extentSyntax = regexp.MustCompile(`^(?:(\d+)|([A-Z])|(?:([A-Z])=)?(\d+)\.\.(
 func parseRange(spec script.Spec) (*Range, error) {
 	r, letters := &Range{spec: spec}, map[string]int{}
 	for _, field := range fusion.SplitShape(spec.Shape) {
-		e := extent{text: aroundSigns.ReplaceAllString(strings.TrimSpace(field), "$1"), variable: -1}
+		e := extent{text: aroundPunctuation.ReplaceAllString(strings.TrimSpace(field), "$1"), variable: -1}
 		parts := extentSyntax.FindStringSubmatch(e.text)
 		if parts == nil {
 			return nil, fmt.Errorf("%q is not a shape such as 1..16384x4096 or 32xS=1..8192xS", spec.Shape)
@@ -76,8 +76,6 @@ func parseRange(spec script.Spec) (*Range, error) {
 	}
 	return r, r.Shape(r.Hi).Validate()
 }
-
-var aroundSigns = regexp.MustCompile(`\s*(=|\.\.)\s*`)
 
 func (r *Range) String() string {
 	texts := make([]string, len(r.extents))

@@ -118,6 +118,7 @@ func (w *Workload) readTrace(path string, common script.Spec) error {
 	w.PassedOver = skips
 	for _, call := range calls {
 		common.Op, common.DType, common.Shape, common.Axes, common.Args = call.Op, call.DType, call.Shape, call.Axes, strings.Fields(call.Args)
+		common.Strides = strings.Fields(call.Strides)
 		problem, err := NewProblem(common)
 		if err != nil {
 			reason, _, _ := strings.Cut(err.Error(), ";") // the rest is advice on flags

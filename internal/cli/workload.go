@@ -44,14 +44,14 @@ type listed struct {
 
 // listProblems prints a workload file.
 func (a *app) listProblems(problems []workload.Problem) error {
-	rows := [][]string{{"op", "dtype", "shape", "axes", "args", "name", "calls"}}
+	rows := [][]string{{"op", "dtype", "shape", "axes", "args", "strides", "batch_invariant", "name", "calls"}}
 	for _, p := range problems {
 		l, args := p.Label, strings.Fields(p.Label.Args)
 		for i, scalar := range p.Problem.Scalars {
 			args = append(args, scalar.Name+"="+strconv.FormatFloat(p.Problem.Arguments[i], 'e', -1, 64))
 		}
 		if !a.json {
-			rows = append(rows, []string{l.Op, l.DType, l.Shape, l.Axes, strings.Join(args, " "), p.Name, fmt.Sprint(p.Calls)})
+			rows = append(rows, []string{l.Op, l.DType, l.Shape, l.Axes, strings.Join(args, " "), l.Strides, fmt.Sprint(l.BatchInvariant), p.Name, fmt.Sprint(p.Calls)})
 		} else if err := printJSON(a.stdout, listed{l, p.Name, p.Calls}); err != nil {
 			return err
 		}

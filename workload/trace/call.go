@@ -51,9 +51,9 @@ type translator struct {
 }
 
 type draft struct {
-	op, args string
-	shape    fusion.Shape
-	axes     fusion.Axes
+	op, args, strides string
+	shape             fusion.Shape
+	axes              fusion.Axes
 }
 
 func (t *translator) apply(c call) (Problem, error) {
@@ -84,27 +84,35 @@ func (t *translator) apply(c call) (Problem, error) {
 			return Problem{}, err
 		}
 	}
-	return Problem{d.op, dtype, d.shape.String(), d.axes.String(), d.args}, nil
+	return Problem{d.op, dtype, d.shape.String(), d.axes.String(), d.args, d.strides}, nil
 }
 
 // permute puts the axes in the order that they have in memory, as for a transposed
-// or a channels-last tensor.
+// or a channels-last tensor, and notes the strides of a slice.
 func (d *draft) permute(strides fusion.Shape) error {
-	if len(strides) != len(d.shape) {
+	if len(strides) != len(d.shape) || slices.Contains(d.shape, 0) {
 		return nil
 	}
 	order := slices.Collect(d.shape.Axes().All())
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(strides[b], strides[a]) })
-	shape, axes, dense := make(fusion.Shape, len(order)), fusion.Axes(0), int64(1)
+	shape, listed := make(fusion.Shape, len(order)), make([]string, len(order))
+	var axes fusion.Axes
+	reach, sliced := int64(1), false
 	for i, axis := range slices.Backward(order) {
-		if d.shape[axis] > 1 && strides[axis] != dense {
-			return fmt.Errorf("it is a slice or a broadcast, with the strides %v", []int64(strides))
+		if stride := strides[axis]; d.shape[axis] > 1 && stride != reach {
+			if stride < reach || reach == 1 {
+				return fmt.Errorf("with the strides %v it is a broadcast, or has no contiguous axis", []int64(strides))
+			}
+			reach, sliced = stride, true
 		}
-		if shape[i], dense = d.shape[axis], dense*max(d.shape[axis], 1); d.axes.Has(axis) {
+		shape[i], listed[i] = d.shape[axis], fmt.Sprint(reach)
+		if reach *= shape[i]; d.axes.Has(axis) {
 			axes |= fusion.Axis(i)
 		}
 	}
-	d.shape, d.axes = shape, axes
+	if d.shape, d.axes = shape, axes; sliced {
+		d.strides = "x=" + strings.Join(listed, ",")
+	}
 	return nil
 }
 

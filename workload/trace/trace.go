@@ -24,7 +24,7 @@ const (
 )
 
 // Problem is a problem as its flags would give it.
-type Problem struct{ Op, DType, Shape, Axes, Args string }
+type Problem struct{ Op, DType, Shape, Axes, Args, Strides string }
 
 // Call is an operator that is a problem, and how often it was called with one input.
 type Call struct {
