@@ -24,11 +24,12 @@ AUTOTUNE = str(KIT / "autotune")
 Row = dict[str, str]
 
 SPACES = [
-    "rms_norm bf16 8192x4096 1", "layer_norm bf16 12288x768 1", "softmax f32 16x151936 1", "softmax f16 16x4096x77 2",
-    "sum f32 8192x8 1", "sum bf16 12288x3072 0", "sum f32 1048576x2 0", "mean f16 256x2048x7x7 2+3",
-    "argmax f32 32x128256 1", "sum_squares f32 12582912 0", "group_norm f32 2x32x20x32x32 2+3+4", "rms_norm bf16 32x4096 1",
+    "rms_norm bf16 8192x4096 1", "sum f32 8192x8 1", "softmax f32 16x151936 1", "softmax f16 16x4096x77 2", "argmax f32 32x128256 1",
+    "layer_norm_bwd bf16 12288x768 1", "mean f16 256x2048x7x7 2+3", "sum_squares f32 12582912 0", "sum f32 1048576x2 0",
+    "rms_norm bf16 32x4096 1", "layer_norm bf16 12288x768 1", "sum f32 128x197x768 0",
 ]  # fmt: skip
-SWEEP = [f"rms_norm bf16 {rows}x{width} 1" for rows in (1, 16, 256, 4096) for width in (768, 2048, 5120)]
+SWEEP = [f"rms_norm bf16 {rows}x{width} 1" for rows in (16, 128, 1024, 8192) for width in (768, 1024, 2048, 3072, 4096, 8192)]
+SWEEP += [f"sum f32 {rows}x{width} 0" for rows in (512, 2048, 8192) for width in (768, 2048, 4096)]
 
 
 def parse(line: str) -> Row:
@@ -106,14 +107,8 @@ class Stage:
 
     @functools.cached_property
     def problems(self) -> list[Row]:
-        rows = []
-        for path in sorted(KIT.glob("workloads/*.csv")):
-            for row in csv.DictReader(path.read_text().splitlines()):
-                check = subprocess.run([AUTOTUNE, "query", "--device=sim:h100", *flags(row)], capture_output=True, text=True)
-                if check.returncode == 0:
-                    rows.append(row | {"workload": path.stem})
-                else:
-                    self.note(f"skipped {' '.join(flags(row))}: {check.stderr[:60].strip()}")
+        paths = sorted(KIT.glob("workloads/*.csv"))
+        rows = [row | {"workload": path.stem} for path in paths for row in csv.DictReader(path.read_text().splitlines())]
         return self.fit(rows)
 
     def tune(self, name: str, rows: list[Row], database: Path, seconds: float, *options: str) -> list[dict[str, float]]:
@@ -147,10 +142,12 @@ def correctness(stage: Stage) -> None:
     stage.run("nvidia-smi", ["nvidia-smi", "-q"], 20)
     stage.run("doctor", [AUTOTUNE, "doctor"], 30)
     tests = [str(KIT / "gpu.test"), "-test.v"]
-    stage.run("tests", [*tests, "-test.run=^Test(RandomFusionsRun|CandidatesPassAndAreTimed)$/card"], 170)
+    fusions = stage.start("fusions", [*tests, "-test.run=^TestRandomFusionsRun$/card"])
+    stage.run("tests", [*tests, "-test.run=^TestCandidatesPassAndAreTimed$/card"], 90)
+    fusions(30)
     for tool in ("memcheck", "racecheck"):
         sanitizer = ["compute-sanitizer", f"--tool={tool}", "--target-processes=all", "--error-exitcode=9"]
-        stage.run(tool, [*sanitizer, *tests, "-test.run=TestSanitizerSample/card"], 50)
+        stage.run(tool, [*sanitizer, *tests, "-test.run=TestSanitizerSample/card"], 40)
     compiling(math.inf)
 
 
@@ -159,11 +156,11 @@ def tuning(stage: Stage) -> None:
     copy = stage.fit([parse("copy f32 268435456 0") | {"op": f"{KIT / 'copy.star'}:copy"}])
     for result in stage.tune("copy", copy, stage.dir / "copy.db", 15, "--trials=16"):
         stage.note(f"copy bandwidth: {result.get('gb_s', math.nan):.0f} GB/s")
-    small = [row for row in problems if math.prod(map(int, row["shape"].split("x"))) <= 1 << 23][::4]
+    small = [row for row in problems if math.prod(map(int, row["shape"].split("x"))) <= 1 << 23][::5]
     runs = []
     for name in ("rate-compiling", "rate-cached"):
         began = time.monotonic()
-        runs.append(stage.tune(name, small, stage.dir / f"{name}.db", 35, "--trials=200"))
+        runs.append(stage.tune(name, small, stage.dir / f"{name}.db", 20, "--trials=200", "--strategy=exhaustive"))
         stage.note(f"{name}: {sum(r['new_trials'] for r in runs[-1]) / (time.monotonic() - began):.1f} candidates a second")
     ratios = [a["time_us"] / b["time_us"] for a, b in zip(*runs, strict=False) if "time_us" in a and "time_us" in b]
     stage.note(f"winners' times differ between two runs by: {' '.join(f'{abs(r - 1):.1%}' for r in ratios)}")
@@ -174,7 +171,7 @@ def tuning(stage: Stage) -> None:
 def comparison(stage: Stage) -> None:
     cub = ["nvcc", "-O3", "-std=c++17", "-shared", "-Xcompiler=-fPIC", "-arch=sm_90" if stage.rehearsal else "-arch=native"]
     building = stage.start("build-cub", [*cub, "cub.cu", "-o", str(WORK / "cub.so")])
-    stage.run("compile-peers", peers(stage, "compile"), stage.left() / 3)  # whatever stage a did not reach
+    stage.run("compile-peers", peers(stage, "compile"), stage.left() / 5)  # whatever stage a did not reach
     building(60)
     report = stage.run("peers", peers(stage, "time", str(WORK / "b" / "tuned.db")))
     stage.note("\n".join(line for line in report.splitlines() if line.startswith("#")))
@@ -182,7 +179,8 @@ def comparison(stage: Stage) -> None:
 
 def recordings(stage: Stage) -> None:
     database = stage.dir / "recorded.db"
-    for line in SPACES[:: 6 if stage.rehearsal else 1] + SWEEP[:: 12 if stage.rehearsal else 1]:
+    stage.tune("sweep", stage.fit([parse(line) for line in SWEEP]), stage.dir / "sweep.db", stage.left() / 2, "--min-gain=0")
+    for line in SPACES[:: 6 if stage.rehearsal else 1]:
         if stage.left() < 10:
             stage.note(f"no time for {line}")
             continue
@@ -215,6 +213,7 @@ def main() -> int:
     parser.add_argument("stages", nargs="?", default="abcd", help="some of the letters abcd")
     parser.add_argument("--out", type=Path, default=Path(os.environ.get("OUT", ".")), help="the folder for the archives")
     parser.add_argument("--rehearsal", action="store_true", help="tiny problems, with PyTorch on the CPU")
+    parser.add_argument("--seconds", type=int, help="the limit of each stage, in place of its own")
     options = parser.parse_args()
     if set(options.stages) - set(STAGES):
         parser.error("the stages are a, b, c and d")
@@ -226,7 +225,7 @@ def main() -> int:
     failures = []
     for name in options.stages:
         work, seconds = STAGES[name]
-        stage = Stage(name, seconds, options.out.resolve(), options.rehearsal)
+        stage = Stage(name, options.seconds or seconds, options.out.resolve(), options.rehearsal)
         try:
             work(stage)
         except Exception:  # the other stages can still run

@@ -50,18 +50,28 @@ def address(x: Tensor) -> int:
     return copy.value or 0
 
 
+def entry_point(module: c_void_p, stage: dict[str, int | str]) -> c_void_p:
+    max_dynamic_shared, non_portable_cluster = 8, 14  # CUfunction_attribute
+    kernel = c_void_p()
+    driver("cuModuleGetFunction", byref(kernel), module, str(stage["kernel"]).encode())
+    driver("cuFuncSetAttribute", kernel, max_dynamic_shared, stage["dynamic_shared_bytes"])
+    if int(stage["cluster_size"]) > 8:
+        driver("cuFuncSetAttribute", kernel, non_portable_cluster, 1)
+    return kernel
+
+
 def ours(problem: Problem, database: str, x: Tensor) -> Function:
     cubin = KIT / "work" / "kernel.cubin"
     command = [str(KIT / "autotune"), "lower", f"--db={database}", "--emit=cubin", f"--out={cubin}", "--json"]
     launch = json.loads(subprocess.run([*command, *problem.flags()], check=True, capture_output=True).stdout)
-    module, kernel = c_void_p(), c_void_p()
+    module, stages = c_void_p(), [launch, *launch.get("then", [])]
     stream_of(x)
     if x.is_cuda:
         driver("cuModuleLoadData", byref(module), cubin.read_bytes())
     else:  # the stand-in knows only the cubins that are in autotune's cache
         ptx = subprocess.run([*command[:3], "--emit=ptx", *problem.flags()], check=True, capture_output=True).stdout
         driver("cuModuleLoadData", byref(module), ptx)
-    driver("cuModuleGetFunction", byref(kernel), module, launch["kernel"].encode())
+    kernels = [entry_point(module, stage) for stage in stages]
     scratch = torch.empty(launch["workspace_bytes"] + 1, dtype=torch.uint8, device=x.device)
     cooperative = ctypes.create_string_buffer(struct.pack("i4xi", 2, 1), 72)  # a CUlaunchAttribute
 
@@ -70,15 +80,17 @@ def ours(problem: Problem, database: str, x: Tensor) -> Function:
         outputs = [
             torch.empty(b["elements"], dtype=DTYPES[b["dtype"]], device=x.device) for b in launch["buffers"] if b["role"] == "output"
         ]
+        inputs = inputs[: sum(b["role"] == "input" for b in launch["buffers"])]
         values = [address(tensor) for tensor in (*inputs, *outputs)]
         values += [workspace + b["offset"] for b in launch["buffers"][len(values) :]] + launch["values"]
         words = (ctypes.c_uint64 * len(values))(*values)
         pointers = (c_void_p * len(values))(*(ctypes.addressof(words) + 8 * i for i in range(len(values))))
         if launch["zero_bytes"]:
             driver("cuMemsetD8Async", c_void_p(workspace), 0, c_size_t(launch["zero_bytes"]), stream)
-        sizes = [*launch["grid"], *launch["block"], 0]
-        config = struct.pack("7IPPI4x", *sizes, stream.value or 0, ctypes.addressof(cooperative), launch["cooperative"])
-        driver("cuLaunchKernelEx", config, kernel, pointers, None)
+        for stage, kernel in zip(stages, kernels, strict=True):
+            sizes = [*stage["grid"], *stage["block"], stage["dynamic_shared_bytes"]]
+            config = struct.pack("7IPPI4x", *sizes, stream.value or 0, ctypes.addressof(cooperative), stage["cooperative"])
+            driver("cuLaunchKernelEx", config, kernel, pointers, None)
         if not x.is_cuda:
             driver("cuMemcpyDtoH_v2", c_void_p(outputs[0].data_ptr()), c_void_p(values[len(inputs)]), c_size_t(outputs[0].nbytes))
         return outputs[0]

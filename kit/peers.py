@@ -19,9 +19,9 @@ from pathlib import Path
 import launchers
 import torch
 from torch import Tensor
-from torch_ops import Function, Problem
+from torch_ops import Function, Problem, first
 
-MODES = {"compile": "default", "max-autotune": "max-autotune-no-cudagraphs"}  # the timing adds the graph
+MODES = {"max-autotune": "max-autotune-no-cudagraphs", "compile": "default"}  # the timing adds the graph
 SAMPLES = 15
 
 
@@ -49,7 +49,7 @@ def compile_all(problems: list[Problem], device: str) -> None:
     os.makedirs(os.environ["TORCHINDUCTOR_CACHE_DIR"], exist_ok=True)
     workers = min(max((os.cpu_count() or 1) * 3 // 4, 2), 12)
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        jobs = {(p, m): pool.submit(precompile, p, m, device) for p in problems for m in MODES if not receipt(p, m).exists()}
+        jobs = {(p, m): pool.submit(precompile, p, m, device) for m in MODES for p in problems if not receipt(p, m).exists()}
         for (problem, mode), job in jobs.items():
             print(problem, mode, job.exception() or "compiled", flush=True)
 
@@ -80,7 +80,7 @@ def compare(problem: Problem, device: str, database: str) -> dict[str, float | s
     inputs = problem.inputs(device)
     calls = math.ceil(100 / (1.5 + inputs[0].nbytes / 3e6)) if device == "cuda" else 1
     copies = [inputs] + [[x.clone() for x in inputs] for _ in range(calls - 1)]
-    want = problem.function()(*(x.float() if x.is_floating_point() else x for x in inputs)).flatten().float()
+    want = first(problem.function()(*(x.float() if x.is_floating_point() else x for x in inputs))).flatten().float()
     makers: dict[str, Callable[[], Function | None]] = {
         "autotune": lambda: launchers.ours(problem, database, inputs[0]),
         "eager": problem.function,
@@ -94,7 +94,7 @@ def compare(problem: Problem, device: str, database: str) -> dict[str, float | s
             if name in MODES:  # one that was not compiled beforehand would take too long now
                 result[f"{name} seconds"] = float(receipt(problem, name).read_text())
             if function := make():
-                got = function(*inputs).flatten().float()
+                got = first(function(*inputs)).flatten().float()
                 result[f"{name} error"] = float((got - want).norm() / want.norm().clamp(min=1e-30))
                 result[name] = micros(function, copies)
         except Exception as error:  # a peer that refuses is recorded, and the rest go on
@@ -108,7 +108,10 @@ def time_all(rows: list[dict[str, str]], device: str, database: str) -> None:
     gains: dict[str, list[float]] = {}
     try:
         for row in rows:
-            result = compare(Problem.of(row), device, database)
+            try:
+                result = compare(Problem.of(row), device, database)
+            except RuntimeError as error:  # PyTorch has no reference for it
+                result = {"problem": str(Problem.of(row)), "failed": repr(error)[:300]}
             print(json.dumps(result), flush=True)
             if float(result.get("autotune error", math.nan)) < 0.02 and {"autotune", "eager", "max-autotune"} <= result.keys():
                 best = min(float(result["eager"]), float(result["max-autotune"]))

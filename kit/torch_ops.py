@@ -8,8 +8,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Function = Callable[..., Tensor]
+type Result = Tensor | tuple[Tensor, ...]
+Function = Callable[..., Result]
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "i64": torch.int64}
+
+
+def first(result: Result) -> Tensor:
+    return result if isinstance(result, Tensor) else result[0]
+
+
+def rms_norm_bwd(x: Tensor, w: Tensor, dy: Tensor, rstd: Tensor) -> Result:
+    """Unlike autotune's op, it is given the forward pass's rstd."""
+    if x.is_cuda and not torch.compiler.is_compiling():
+        return tuple(torch.ops.aten._fused_rms_norm_backward(dy, x, w.shape, rstd, w, [True, True]))
+    normal, pulled = x * rstd, dy.float() * w
+    dx = (pulled - normal * (pulled * normal).mean(-1, keepdim=True)) * rstd
+    return dx.to(x.dtype), (dy * normal).flatten(0, -2).sum(0).to(x.dtype)
+
+
+def layer_norm_bwd(x: Tensor, w: Tensor, dy: Tensor, mean: Tensor, rstd: Tensor) -> Result:
+    if not x.is_cuda:  # there, statistics in f32 need weights in f32
+        w = w.float()
+    return tuple(torch.ops.aten.native_layer_norm_backward(dy, x, w.shape, mean, rstd, w, w, [True, True, True]))
 
 
 @dataclass(frozen=True)
@@ -47,6 +67,11 @@ class Problem:
         x = normal(*self.shape)
         if self.op == "cross_entropy":
             return [x, torch.randint(self.length, self.shape[:-1], device=device)]
+        if self.op == "rms_norm_bwd":
+            return [x, normal(self.length), normal(*self.shape), (x.float().square().mean(-1, keepdim=True) + 1e-6).rsqrt()]
+        if self.op == "layer_norm_bwd":
+            variance, mean = torch.var_mean(x.float(), -1, correction=0, keepdim=True)
+            return [x, normal(self.length), normal(*self.shape), mean, (variance + 1e-5).rsqrt()]
         channels = self.length
         if self.op == "batch_norm":
             channels = x.numel() // self.length
@@ -56,7 +81,7 @@ class Problem:
         return [x, *(normal(channels) for _ in range(weights))]
 
     def function(self) -> Function:
-        """Gives the op's first output."""
+        """Gives the op's first output, or all of a backward op's."""
         axes, channel = self.axes, (self.kept or [0])[-1]
 
         def batch_norm(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
@@ -80,6 +105,8 @@ class Problem:
             "rms_norm": lambda x, w: F.rms_norm(x, w.shape, w, 1e-6),
             "layer_norm": lambda x, w, b: F.layer_norm(x, w.shape, w, b),
             "cross_entropy": lambda x, target: F.cross_entropy(x, target, reduction="none"),
+            "rms_norm_bwd": rms_norm_bwd,
+            "layer_norm_bwd": layer_norm_bwd,
             "batch_norm": batch_norm,
             "group_norm": group_norm,
         }

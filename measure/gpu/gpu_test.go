@@ -118,13 +118,12 @@ func (b bench) measure(t *testing.T, i int) measure.Result {
 
 func TestRandomFusionsRun(t *testing.T) {
 	onCards(t, func(t *testing.T, d *gpu.Device, real bool) {
-		for seed := range map[bool]int{false: 8, true: 80}[real] {
+		for seed := range map[bool]int{false: 8, true: 240}[real] {
 			random := rand.New(rand.NewPCG(uint64(seed), 2))
 			program, description := testkit.RandomProgram(t, random)
 			s, err := scheduler.New(program.Problem, d.Limits())
 			testkit.Must(t, err)
-			space := s.Space()
-			c, err := measure.NewCandidate(s, space[random.IntN(len(space))])
+			c, err := measure.NewCandidate(s, testkit.RandomConfig(s, s.Tilings(), random))
 			testkit.Must(t, err)
 			reference := oracle.NewReference(s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0))
 			outputs, err := d.Run(t.Context(), s.Problem, c, reference.Inputs)
@@ -140,10 +139,11 @@ func TestRandomFusionsRun(t *testing.T) {
 
 func TestCandidatesPassAndAreTimed(t *testing.T) {
 	lines := map[bool][]string{
-		false: {"layer_norm bf16 9x520", "argmax f32 6000", "softmax f32 300x16 0", "sum f32 3x0"},
+		false: {"layer_norm bf16 9x520", "argmax f32 6000", "softmax f32 300x16 0", "sum f32 3x0", "rms_norm_bwd f16 40x96"},
 		true: {
 			"layer_norm bf16 4099x1000", "argmax f32 3000001", "softmax f32 3000x1024 0", "sum f32 3x0", "softmax bf16 4x262144",
 			"batch_norm f16 32x64x28x28 0+2+3", "cross_entropy f16 512x30522", "sum bf16 4194304x3",
+			"layer_norm_bwd bf16 4099x2048", "softmax bf16 262144x17", "sum f16 512x30522 0", "softmax f16 256x50257",
 		},
 	}
 	onCards(t, func(t *testing.T, d *gpu.Device, real bool) {
@@ -162,13 +162,17 @@ func TestCandidatesPassAndAreTimed(t *testing.T) {
 // TestSanitizerSample gives compute-sanitizer one launch of many schedules to watch.
 func TestSanitizerSample(t *testing.T) {
 	onCards(t, func(t *testing.T, d *gpu.Device, real bool) {
-		for _, line := range []string{"layer_norm bf16 5x2056", "sum f32 700x72 0", "argmax f16 2x9001", "batch_norm f16 5x6x136 0+2"} {
+		for _, line := range []string{"layer_norm bf16 5x2056", "sum f32 700x72 0", "argmax f16 2x9001", "batch_norm f16 5x6x136 0+2", "rms_norm_bwd bf16 37x520", "softmax bf16 72x17", "sum f16 16x257 0"} {
 			s, err := scheduler.New(testkit.Program(t, line).Problem, d.Limits())
 			testkit.Must(t, err)
 			byRule, err := heuristics.Default(s)
 			testkit.Must(t, err)
 			reference := oracle.NewReference(s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0))
-			for _, config := range append(testkit.Spread(s.Space(), map[bool]int{false: 1, true: 10}[real]), byRule) {
+			configs, random := []scheduler.Config{byRule}, rand.New(rand.NewPCG(3, 3))
+			for range map[bool]int{false: 1, true: 10}[real] {
+				configs = append(configs, testkit.RandomConfig(s, s.Tilings(), random))
+			}
+			for _, config := range configs {
 				c, err := measure.NewCandidate(s, config)
 				testkit.Must(t, err)
 				outputs, err := d.Run(t.Context(), s.Problem, c, reference.Inputs)

@@ -62,6 +62,9 @@ func (w *warp) land(c pendingCopy, data []byte) *Fault {
 func (w *warp) commitCopies() { w.committed, w.open = append(w.committed, w.open), copyGroup{} }
 
 func (w *warp) awaitCopies(pending int) *Fault {
+	if pending > 0 && w.sample != nil {
+		w.sample.pipelined = true
+	}
 	for ; len(w.committed) > pending; w.committed = w.committed[1:] {
 		w.timing.clock = max(w.timing.clock, w.committed[0].ready)
 		for _, c := range w.committed[0].copies {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/autotune-dev/autotune/scheduler"
@@ -32,6 +33,9 @@ type sample struct {
 	// readBytes is what is loaded from DRAM, in so many batches of one warp.
 	readBytes, batches float64
 	cycles             float64
+	narrowBytes        float64
+	// pipelined reports whether copies were under way while it computed.
+	pipelined bool
 }
 
 // timing is one warp's time, if nothing else were running.
@@ -139,7 +143,9 @@ func (w *warp) countAccess(in *Instr, addresses *Lanes, lanes mask) (ready float
 		b, _ := w.locate(in, addresses[lanes.first()]+uint64(in.Offset))
 		s.wavefronts += float64(len(distinct(in, addresses, lanes, lineBytes, room[:0]))) * t.weight
 		latency := w.countSectors(in, b, distinct(in, addresses, lanes, sectorBytes, room[:0]))
-		t.loads++
+		if t.loads++; in.Extent() < scheduler.VectorBytes && !w.minor(b) {
+			s.narrowBytes += float64(in.Extent()*bits.OnesCount32(uint32(lanes))) * t.weight
+		}
 		ready = t.start + float64(t.loads)*2*issueCycles + latency
 	}
 	return ready
@@ -169,13 +175,17 @@ func (w *warp) countSectors(in *Instr, b *Buffer, sectors []uint64) (cycles floa
 		}
 		s.lastTouch[sector] = s.touched
 	}
-	// An operand that is small beside the others is one that every block reads.
-	broadcast := slices.ContainsFunc(w.Buffers, func(other *Buffer) bool { return other.Bytes > 16*b.Bytes })
-	if missed == 0 || broadcast || b.Use != ReadOnly {
+	if missed == 0 || w.minor(b) || b.Use != ReadOnly {
 		return l2Cycles
 	}
 	if s.readBytes += missed; !t.drams {
 		s.batches, t.drams = s.batches+t.weight, true
 	}
 	return dramCycles
+}
+
+// minor reports whether a buffer is small beside the others: a reduced output, or
+// an operand that many blocks read.
+func (m *Machine) minor(b *Buffer) bool {
+	return b.Use == Exchange || slices.ContainsFunc(m.Buffers, func(other *Buffer) bool { return other.Use != Exchange && other.Bytes > 2*b.Bytes })
 }

@@ -3,25 +3,9 @@ package sim
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/autotune-dev/autotune/scheduler"
-)
-
-// The model's constants: round figures for recent data-centre cards.
-const (
-	issueCycles  = 2 // between instructions of one warp
-	sharedCycles = 30
-	l2Cycles     = 300
-	dramCycles   = 900 // under load
-
-	l1Bytes          = 128 << 10
-	dramEfficiency   = 0.91 // of the peak
-	l2BytesPerCycle  = 48   // into one multiprocessor
-	issuedPerCycle   = 3.4  // warp instructions, on one multiprocessor
-	cyclesPerBlock   = 1.2  // to hand a block to a multiprocessor
-	launchMicros     = 2.0
-	zeroingMicros    = 1.0
-	spillInstruction = 4 // for each register that does not fit, and each trip
 )
 
 // Profile is what sets a launch's speed. Totals are for the whole grid.
@@ -39,8 +23,12 @@ type Profile struct {
 	// BytesInFlight is what a multiprocessor has asked of DRAM at a time.
 	BytesInFlight float64
 
-	// Micros is the estimated time.
-	Micros float64
+	// NarrowBytes is what accesses of under 16 bytes move of the full-size tensors.
+	NarrowBytes float64
+
+	// Micros is the time that the fitted model makes of Launches.
+	Launches []Work
+	Micros   float64
 }
 
 // sampleBlock runs one block for its counts.
@@ -66,10 +54,7 @@ func (m *Machine) Profile() (Profile, error) {
 		return Profile{}, err
 	}
 	// The last block to arrive does more than the others, and after them.
-	var finish, counters float64
-	if parts > 1 {
-		counters = zeroingMicros
-	}
+	var finish float64
 	if parts > 1 && !m.Cooperative {
 		last, err := m.sampleBlock(0, parts-1)
 		if err != nil {
@@ -81,7 +66,10 @@ func (m *Machine) Profile() (Profile, error) {
 		}
 	}
 	p := m.total(typical)
-	p.Micros = launchMicros + counters + (m.cycles(p, typical)+finish)/m.Device.ClockMHz
+	work := m.work(p, typical)
+	work.after, work.zeroes = finish, parts > 1
+	p.Launches = []Work{work}
+	p.Micros = Fitted.Micros(m.Device, p.Launches)
 	return p, nil
 }
 
@@ -89,7 +77,7 @@ func (m *Machine) total(s *sample) Profile {
 	blocks, resident := float64(m.blocks()), m.resident()
 	p := Profile{
 		DRAMBytes: s.rereadBytes * blocks, L2Bytes: s.l2Bytes * blocks,
-		Instructions: s.instructions * blocks, Barriers: s.barriers,
+		Instructions: s.instructions * blocks, Barriers: s.barriers, NarrowBytes: s.narrowBytes * blocks,
 		SharedAccesses: s.sharedAccesses * blocks, BankConflicts: s.conflicts * blocks,
 		Registers: m.registers(), Spilled: m.Program.Registers - m.registers(), SharedBytes: m.Program.SharedBytes(),
 		Resident: resident, Occupancy: float64(resident*m.threads()) / float64(m.Device.ThreadsPerSM),
@@ -108,27 +96,23 @@ func (m *Machine) total(s *sample) Profile {
 	return p
 }
 
-// cycles joins the limits on a launch. The tightest sets its time, and one that
-// is nearly as tight adds to it, since they never overlap perfectly.
-func (m *Machine) cycles(p Profile, s *sample) float64 {
+func (m *Machine) work(p Profile, s *sample) Work {
 	busiest := float64(scheduler.CeilDiv(m.blocks(), m.Device.SMs)) // blocks on one multiprocessor
 	spills := float64(p.Spilled*spillInstruction*scheduler.CeilDiv(m.threads(), scheduler.WarpSize)) * max(s.batches, 1)
-	limits := []float64{
-		p.DRAMBytes / (m.Device.BandwidthGBs * dramEfficiency * 1e3) * m.Device.ClockMHz,
-		busiest * s.l2Bytes / l2BytesPerCycle,
-		busiest * s.instructions / issuedPerCycle,
-		busiest * (s.wavefronts + spills),
-		math.Ceil(p.Waves) * s.cycles,
-		float64(m.blocks()) * cyclesPerBlock,
+	w := Work{
+		instructions: busiest * s.instructions, fromL2: busiest * s.l2Bytes / l2BytesPerCycle, accesses: busiest * (s.wavefronts + spills),
+		latency: math.Ceil(p.Waves) * s.cycles, handing: float64(m.blocks()) * cyclesPerBlock,
 	}
-	const sharpness = 4
-	var sum float64
-	for _, limit := range limits {
-		sum += math.Pow(limit, sharpness)
+	for _, b := range m.Buffers {
+		if b.Use == WriteOnce {
+			w.written += min(s.firstBytes[b]*float64(m.blocks()), float64(b.Bytes))
+		}
 	}
 	// While a block computes it loads nothing, and only other blocks fill the gap.
-	exposed := min(limits[0], limits[2]) / float64(2*p.Resident*p.Resident)
-	return math.Pow(sum, 1.0/sharpness) + exposed
+	if w.read = p.DRAMBytes - w.written; !s.pipelined {
+		w.exposure = 1 / float64(2*p.Resident*p.Resident)
+	}
+	return w
 }
 
 // then is the profile of two launches in a row. What cannot be added up is that of
@@ -142,6 +126,8 @@ func (p Profile) then(next Profile) Profile {
 	p.Instructions += next.Instructions
 	p.SharedAccesses += next.SharedAccesses
 	p.BankConflicts += next.BankConflicts
+	p.NarrowBytes += next.NarrowBytes
+	p.Launches = slices.Concat(p.Launches, next.Launches)
 	p.Micros += next.Micros
 	return p
 }
