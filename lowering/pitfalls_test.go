@@ -1,9 +1,9 @@
 package lowering_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
-	"syscall"
 	"testing"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -66,6 +66,12 @@ func TestPitfalls(t *testing.T) {
 		{"var f64 2x2x1x1 1+3", values{{1, 3, 2, 6}}, values{{2, 8}}},
 		{"var f32 2x1", values{{1, 3}}, values{{nan, nan}}},
 		{"argmax f32 2x1", values{{1, 3}}, values{{0, 0}}},
+		{"var f64 8x7x5x1 1+3", values{repeat(8, slices.Concat(repeat(15, 0), repeat(15, 2), repeat(5, 1))...)}, values{repeat(40, 1)}},
+		{
+			"layer_norm_bwd f16 108x32", values{repeat(54*32, 1, 5), repeat(32, 3), repeat(27*32, 1, 1, -1, 0), repeat(108, 3), repeat(108, 0.5)},
+			values{repeat(27*32, 1.5, 0.75, -1.5, -0.75), repeat(8, -108, 108, 108, 0), repeat(8, 108, 108, -108, 0)},
+		},
+		{"rms_norm_bwd f32 3x2 1 eps=0", values{repeat(3, 2, -2), {1, 3}, repeat(3, 1, 1)}, values{repeat(3, 1, 1), {3, -3}}},
 		{"sum f32 2x8", values{repeat(16, 0.5)}, values{{4, 4}}},
 		{"sum f32 70000x2", values{repeat(70000, 1, 2)}, values{repeat(70000, 3)}},
 	}
@@ -142,28 +148,26 @@ func TestOneKernelServesEveryShapeThatItsGuardAdmits(t *testing.T) {
 	})
 }
 
-// The buffers are mapped but, apart from the rows that run, never touched.
-func TestOffsetsBeyond32Bits(t *testing.T) {
+// The guard must refuse a pointer for which a kernel would fault, and a kernel of
+// single elements must take it.
+func TestPointersOffTheirAlignment(t *testing.T) {
 	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
-		s := testkit.Scheduler(t, "rms_norm bf16 8388624x256 1 eps=0")
-		k, err := lowering.Lower(s, testkit.Config(t, `{"vector_width":8,"threads_reduction":32,"threads_iter_dom":4,"persistent_kernel":true}`), nil)
-		testkit.Must(t, err)
-		machines, err := sim.NewMachines(s.Device, load, k, s.Problem)
-		testkit.Must(t, err)
-		m := machines[0]
-		const block = 4 * 256
-		last := func(b *sim.Buffer) []byte { return b.Data[max(len(b.Data)-2*block, 0):] }
-		for _, b := range m.Buffers {
-			b.Use = sim.Unchecked
-			b.Data, err = syscall.Mmap(-1, 0, int(b.Bytes), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+		s := testkit.Scheduler(t, "sum bf16 4x64")
+		for _, vector := range []int{1, 2, 8} {
+			k, err := lowering.Lower(s, testkit.Config(t, fmt.Sprintf(`{"vector_width":%d,"threads_reduction":32}`, vector)), nil)
 			testkit.Must(t, err)
-			t.Cleanup(func() { testkit.Must(t, syscall.Munmap(b.Data)) })
-		}
-		copy(last(m.Buffers[0]), fusion.DataOf(fusion.BF16, repeat(block, -4)...).Bytes)
-		copy(last(m.Buffers[1]), fusion.DataOf(fusion.BF16, repeat(256, 3)...).Bytes)
-		testkit.Must(t, m.RunBlocks(0, m.Grid[0]-1))
-		if got := (fusion.Data{Type: fusion.BF16, Bytes: last(m.Buffers[2])}).Floats(); !slices.Equal(got, repeat(block, -3)) {
-			t.Errorf("the last rows begin %v, want -3", got[:4])
+			for _, skew := range []int{2, 4} {
+				machines, err := sim.NewMachines(s.Device, load, k, s.Problem)
+				testkit.Must(t, err)
+				m, y := machines[0], fusion.NewData(fusion.BF16, 4)
+				m.Buffers[0].Data, m.Buffers[0].Skew = fusion.DataOf(fusion.BF16, repeat(256, 0.5)...).Bytes, int64(skew)
+				m.Buffers[1] = sim.NewBuffer("y", sim.WriteOnce, y.Bytes, 2)
+				if err := m.Run(0); skew%k.Guard.Alignment(fusion.BF16) != 0 {
+					testkit.WantError(t, err, "misaligned")
+				} else if err != nil || !slices.Equal(y.Floats(), repeat(4, 32)) {
+					t.Errorf("vectors of %d, %d bytes off: %v (%v)", vector, skew, y.Floats(), err)
+				}
+			}
 		}
 	})
 }

@@ -63,6 +63,9 @@ func (s *Form) plainWith(vector, unroll, threads int) Config {
 	}
 	steps := CeilDiv(least.Steps, int64(c.ReduceThreads))
 	c.ReduceUnroll = int(min(steps, int64(unroll)))
+	if s.Tile(c).RowBlocks > BlockX.MaxExtent() {
+		c.KeptBlocks = maxSize
+	}
 	if s.Normalizes {
 		c.Persistent = steps <= int64(unroll) && s.footprint.held > 0
 		return c

@@ -3,6 +3,10 @@ package scheduler_test
 import (
 	"encoding/json/v2"
 	"fmt"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +58,8 @@ var problems = []string{
 	"rms_norm bf16 8192x4096", "softmax f32 4x262144", "sum f32 16777216x2 0", "sum f32 4194304x3", "mean f32 12288",
 	"batch_norm f16 256x7x7x2048 0+1+2", "batch_norm f16 256x2048x7x7 0+2+3", "var f32 300x40000037", "softmax bf16 40000001x300 0",
 	"argmax f16 1048576x10", "log_softmax f16 2200000000x1", "sum f32 1", "sum f32 3x4x0x5 1", "layer_norm f64 2x2",
+	"layer_norm_bwd bf16 16384x16384", "rms_norm_bwd bf16 1152000x384", "rms_norm_bwd f32 3x4000037", "softmax bf16 2097152x17", "var f32 64x4096x257 1",
+	"group_norm f16 2x64x64x32x10 1+2+4", "batch_norm f16 256x64x112x112 0+2+3", "softmax f16 4096x50257", "batch_norm f16 3211264x3 0",
 }
 
 func TestSpacesAreLegalDistinctAndNeverEmpty(t *testing.T) {
@@ -77,6 +83,66 @@ func TestSpacesAreLegalDistinctAndNeverEmpty(t *testing.T) {
 			testkit.Must(t, err)
 			if shared := m[0].Program.SharedBytes(); shared > s.For(c).SharedBytes(c) {
 				t.Errorf("%s: %v takes %d bytes of shared memory", line, c, shared)
+			}
+		}
+	}
+}
+
+func TestThePlainScheduleFitsEveryShape(t *testing.T) {
+	for _, op := range []string{"sum", "argmax", "softmax", "layer_norm_bwd"} {
+		for _, layout := range []string{"1099511627776 0", "549755813888x2 0", "549755813888x2 1", "2x549755813887 1", "2x549755813887 0", "1048576x1048575 0", "3x1000003x7 1"} {
+			s := testkit.Scheduler(t, op+" f64 "+layout)
+			c, err := measure.NewCandidate(s, s.Plain())
+			if err == nil {
+				_, err = c.Kernel.Launch(s.Problem)
+			}
+			if err != nil {
+				t.Errorf("%s %s: %v: %v", op, layout, s.Plain(), err)
+			}
+		}
+	}
+}
+
+func TestEveryParameterIsInTheSpaceAndChangesTheKernel(t *testing.T) {
+	changes := map[string]bool{}
+	for _, line := range problems {
+		s := testkit.Scheduler(t, line)
+		for _, c := range testkit.Spread(s.Space(), 300) {
+			for _, p := range scheduler.Parameters {
+				other := c
+				if p.Set(&other, p.Get(&c)/2); changes[p.Name] || other == c {
+					continue
+				}
+				if !other.Schedule3D {
+					other.OuterThreads, other.OuterUnroll, other.OuterBlocks = 0, 0, 0
+				}
+				a, _ := measure.NewCandidate(s, c)
+				b, illegal := measure.NewCandidate(s, other)
+				changes[p.Name] = illegal == nil && a.Source.Hash != b.Source.Hash
+			}
+		}
+	}
+	for _, p := range scheduler.Parameters {
+		if !changes[p.Name] {
+			t.Errorf("%s changes no kernel", p.Name)
+		}
+	}
+}
+
+// The conditions are C, and also Go.
+func TestAGuardsConditionsAreWhatItAdmits(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	for _, line := range problems {
+		s := testkit.Scheduler(t, line)
+		for _, c := range testkit.Spread(s.Space(), 25) {
+			plan, err := s.Schedule(c, nil)
+			testkit.Must(t, err)
+			for shape := slices.Clone(s.Problem.Shape); s.Problem.Dynamic != 0 && shape.Validate() == nil; shape[0] += 1 + random.Int64N(2*shape[0]) {
+				text := strings.ReplaceAll(strings.Join(append(plan.Guard.Conditions(), "true"), " && "), "n0", fmt.Sprint(shape[0]))
+				value, err := types.Eval(token.NewFileSet(), nil, token.NoPos, text)
+				if err != nil || constant.BoolVal(value.Value) != plan.Guard.Admits(shape) {
+					t.Fatalf("%s, %v, at %s: %s (%v)", line, c, shape, text, err)
+				}
 			}
 		}
 	}
@@ -174,8 +240,11 @@ func TestMiniaturesKeepTheirTails(t *testing.T) {
 		for _, c := range testkit.Spread(s.Space(), 60) {
 			small, err := scheduler.New(s.Problem.WithShape(s.Miniature(c, 1<<18)), s.Device)
 			testkit.Must(t, err)
-			testkit.Must(t, small.Check(c))
-			tile := s.Tile(c)
+			c.KeptBlocks = min(c.KeptBlocks, scheduler.MiniatureBlocks)
+			if err := small.Check(c); err != nil {
+				t.Errorf("%s: %v at %s: %v", line, c, small.Problem.Shape, err)
+			}
+			tile := s.For(c).Tile(c)
 			perBlock := tile.Length / int64(c.ReduceBlocks)
 			if small.Rows()%tile.Rows != s.Rows()%tile.Rows || small.RowLength()%perBlock != s.RowLength()%perBlock {
 				t.Errorf("%s: %v loses a tail at %s", line, c, small.Problem.Shape)

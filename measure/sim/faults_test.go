@@ -57,8 +57,10 @@ func storeTo(space kir.Space) func(kir.Store) bool {
 
 func TestEachCheckCatchesAPlantedFault(t *testing.T) {
 	const (
-		block = `{"vector_width":4,"threads_reduction":128,"unroll_reduction":2}`
-		grid  = `{"vector_width":4,"threads_reduction":64,"blocks_reduction":4}`
+		block   = `{"vector_width":4,"threads_reduction":128,"unroll_reduction":2}`
+		grid    = `{"vector_width":4,"threads_reduction":64,"blocks_reduction":4}`
+		cluster = `{"vector_width":4,"threads_reduction":32,"blocks_reduction":4,"cluster_reduction":true}`
+		staged  = `{"vector_width":2,"threads_reduction":128,"unroll_reduction":4,"stage_in_shared_memory":true}`
 	)
 	isBarrier := func(s kir.Plain) bool { return s == kir.Barrier }
 	unguard := func(s kir.If) []kir.Stmt { return s.Then }
@@ -85,6 +87,10 @@ func TestEachCheckCatchesAPlantedFault(t *testing.T) {
 		{"a barrier for some warps", "sum", block, replacing(0, isBarrier, onlyBelow[kir.Plain](scheduler.ThreadY, 2)), sim.DivergentBarrier},
 		{"a barrier for some lanes", "sum", block, replacing(0, isBarrier, onlyBelow[kir.Plain](scheduler.ThreadX, 7)), sim.DivergentBarrier},
 		{"a shuffle for some lanes", "sum", block, replacing(0, func(s kir.For) bool { return s.Var.Name == "hop" }, onlyBelow[kir.For](scheduler.ThreadX, 16)), sim.InactiveShuffle},
+		{"no barrier before reading another block", "sum", cluster, replacing(0, func(s kir.Plain) bool { return s == kir.ClusterBarrier },
+			func(kir.Plain) []kir.Stmt { return []kir.Stmt{kir.LeaveCluster} }), sim.Race},
+		{"a block that leaves while it is read", "softmax", cluster, without(kir.LeaveCluster, 0), sim.OutOfBounds},
+		{"no barrier after the copies", "sum", staged, without(kir.Barrier, 0), sim.Race},
 		{"a block that never arrives", "softmax", grid, replacing(0, nil, onlyBelow[kir.Arrive](scheduler.BlockY, 3)), sim.Deadlock},
 	}
 	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
@@ -123,4 +129,17 @@ func TestAnUnwrittenRegisterIsCaught(t *testing.T) {
 	replacing(0, storeTo(kir.Local), drop)(k)
 	_, err = sim.NewMachines(s.Device, sim.LoadIR, k, s.Problem)
 	testkit.WantError(t, err, "unwritten memory: a read of the local array sum_thread")
+}
+
+func TestACopyLandsOnlyAtItsWait(t *testing.T) {
+	s := testkit.Scheduler(t, "sum f32 3x128")
+	k, err := lowering.Lower(s, testkit.Config(t, `{"vector_width":4,"threads_reduction":32,"stage_in_shared_memory":true}`), nil)
+	testkit.Must(t, err)
+	replacing(0, nil, drop[kir.AwaitCopies])(k)
+	testkit.Loaders(t, func(t *testing.T, load sim.Loader) {
+		reference := oracle.NewReference(s.Problem, oracle.HostInputs(s.Problem, s.Reduced, 0))
+		outputs, err := sim.Run(t.Context(), s.Device, load, k, s.Problem, reference.Inputs, 0)
+		testkit.Must(t, err)
+		testkit.WantError(t, reference.Check(outputs), "is NaN")
+	})
 }
