@@ -67,6 +67,8 @@ func (t Table) columns() []column {
 		{"timed_at", func(r *Row) string { return r.When.Format(time.RFC3339) }},
 		{"schema", func(*Row) string { return strconv.Itoa(SchemaVersion) }},
 		{"autotune", func(*Row) string { return text(t.Version) }},
+		{"strides", func(r *Row) string { return r.Strides }},
+		{"batch_invariant", func(r *Row) string { return strconv.FormatBool(r.BatchInvariant) }},
 	}
 	// Later parameters go last, so that no column of the schema ever moves.
 	const first = 9

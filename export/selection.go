@@ -22,6 +22,8 @@ type Filter struct {
 	// Ops has ops as they were tuned, or the bare names of their functions.
 	Ops    []string
 	DTypes []fusion.DType
+	// BatchInvariant admits only the problems that were tuned so.
+	BatchInvariant bool
 }
 
 // FunctionOf is an op without its file.
@@ -32,7 +34,8 @@ func isOp(l script.Label, op string) bool {
 }
 
 func (f Filter) admits(l script.Label) bool {
-	return (len(f.Ops) == 0 || slices.ContainsFunc(f.Ops, func(op string) bool { return isOp(l, op) })) &&
+	return (l.BatchInvariant || !f.BatchInvariant) &&
+		(len(f.Ops) == 0 || slices.ContainsFunc(f.Ops, func(op string) bool { return isOp(l, op) })) &&
 		(len(f.DTypes) == 0 || slices.ContainsFunc(f.DTypes, func(t fusion.DType) bool { return t.String() == l.DType }))
 }
 
@@ -51,6 +54,9 @@ type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return r.Reason }
 
+// Refuse makes a [*Refusal], as [fmt.Errorf] would an error.
+func Refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(format, args...)} }
+
 // Select reads the entries that a filter admits. It refuses an op that the
 // device does not have, since a misspelt one would be missed in silence.
 func Select(store *db.Store, device scheduler.Device, filter Filter) (*Selection, error) {
@@ -60,7 +66,7 @@ func Select(store *db.Store, device scheduler.Device, filter Filter) (*Selection
 	}
 	for _, op := range filter.Ops {
 		if !slices.ContainsFunc(entries, func(e db.Entry) bool { return isOp(e.Label, op) }) {
-			return nil, &Refusal{fmt.Sprintf("no op %q was tuned on %s", op, device.Name)}
+			return nil, Refuse("no op %q was tuned on %s", op, device.Name)
 		}
 	}
 	entries = slices.DeleteFunc(entries, func(e db.Entry) bool { return !filter.admits(e.Label) })

@@ -80,6 +80,9 @@ func sumFailures(problems []*problem) (f failures) {
 
 // Why says why a problem has no winner.
 func (p *problem) Why() string {
+	if p.Refusal != "" {
+		return p.Refusal
+	}
 	if len(p.failed) > 0 && len(p.failed) == len(p.history) {
 		return "every candidate failed, the first with " + p.failed[0].Status.String() + ": " + p.failed[0].Reason
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ type problem struct {
 }
 
 // weight is how often the problem runs.
-func (p *problem) weight() float64 { return 1 }
+func (p *problem) weight() float64 { return cmp.Or(p.Calls, 1) }
 
 // cost is the time that the workload spends on the problem.
 func (p *problem) cost() float64 { return p.weight() * p.Winner.Micros }

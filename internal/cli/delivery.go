@@ -34,7 +34,10 @@ func (a *app) deliveryCommands() []*cobra.Command {
 }
 
 // filterFlags narrows what is delivered.
-type filterFlags struct{ ops, dtypes []string }
+type filterFlags struct {
+	ops, dtypes    []string
+	batchInvariant bool
+}
 
 func (f *filterFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.ops, "op", nil, "only these `OPS`: built-in names, FILE.star:FUNCTION or FUNCTION")
@@ -43,7 +46,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 
 // deliver runs f on the problems that the flags select, of which there is at least one.
 func (a *app) deliver(ctx context.Context, flags *filterFlags, f func(*export.Selection) error) error {
-	filter := export.Filter{Ops: flags.ops}
+	filter := export.Filter{Ops: flags.ops, BatchInvariant: flags.batchInvariant}
 	for _, text := range flags.dtypes {
 		dtype, err := fusion.ParseDType(text)
 		if err != nil {
@@ -63,8 +66,8 @@ func (a *app) deliver(ctx context.Context, flags *filterFlags, f func(*export.Se
 		switch {
 		case err != nil:
 			return err
-		case len(selection.Entries) == 0 && filter.DTypes != nil:
-			return badFlag("dtype", fmt.Errorf("%s has nothing tuned on %s that the filters admit", a.dbPath, device.Name))
+		case len(selection.Entries) == 0 && (filter.DTypes != nil || filter.BatchInvariant):
+			return export.Refuse("%s has nothing tuned on %s that the filters admit", a.dbPath, device.Name)
 		case len(selection.Entries) == 0:
 			return a.nothingTuned(selection)
 		}

@@ -37,7 +37,7 @@ type event struct {
 
 func onStream(h handler) handler {
 	return func(p *process, r *request) reply {
-		if r.Args[0] != streamHandle || !p.stream.created {
+		if r.Args[0] != 0 && (r.Args[0] != streamHandle || !p.stream.created) {
 			return p.refuse(invalidHandle, r.name+" on a stream that was not created")
 		}
 		return h(p, r)

@@ -5,11 +5,14 @@ package tuned
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/export"
+	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/internal/testkit"
 	"github.com/autotune-dev/autotune/measure"
@@ -34,10 +37,28 @@ func New(t testing.TB, device scheduler.Device) *Database {
 	return &Database{store, device, time.Date(2027, 1, 1, 22, 0, 0, 0, time.UTC), t}
 }
 
+// Program loads a problem in the form that [testkit.Spec] reads, whose arguments
+// may also be an input's strides, and the word "invariant".
+func Program(t testing.TB, line string) *script.Program {
+	t.Helper()
+	spec := testkit.Spec(line)
+	spec.Args = slices.DeleteFunc(spec.Args, func(arg string) bool {
+		if strings.Contains(arg, ",") {
+			spec.Strides = append(spec.Strides, arg)
+			return true
+		}
+		spec.BatchInvariant = spec.BatchInvariant || arg == "invariant"
+		return arg == "invariant"
+	})
+	program, err := spec.Load()
+	testkit.Must(t, err)
+	return program
+}
+
 // Ranked is a problem's space, the default rule's choice first.
 func (d *Database) Ranked(line string) (configs []scheduler.Config) {
 	d.t.Helper()
-	s, err := scheduler.New(testkit.Program(d.t, line).Problem, d.Device)
+	s, err := scheduler.New(Program(d.t, line).Problem, d.Device)
 	testkit.Must(d.t, err)
 	space := s.Space()
 	for _, i := range heuristics.Rank(s, space) {
@@ -51,11 +72,11 @@ func Timed(c scheduler.Config, micros float64) db.Trial {
 	return db.Trial{Config: c, Micros: micros, Lo: 0.99 * micros, Hi: 1.01 * micros}
 }
 
-// Add stores trials of a problem in the form that [testkit.Spec] reads. The
+// Add stores trials of a problem in the form that [Program] reads. The
 // problem's first stands for the default rule's, and its fastest wins.
 func (d *Database) Add(line, name string, trials ...db.Trial) *db.Entry {
 	d.t.Helper()
-	program := testkit.Program(d.t, line)
+	program := Program(d.t, line)
 	s, err := scheduler.New(program.Problem, d.Device)
 	testkit.Must(d.t, err)
 	e, err := d.Enter(d.Device, program, name)
@@ -78,6 +99,19 @@ func (d *Database) Add(line, name string, trials ...db.Trial) *db.Entry {
 	}
 	testkit.Must(d.t, d.Save(*e, trials...))
 	return e
+}
+
+// Tune makes a winner of the most promising configuration that is wanted, or of
+// the default if wanted is nil.
+func (d *Database) Tune(line, name string, wanted func(scheduler.Config) bool) *db.Entry {
+	d.t.Helper()
+	for _, c := range d.Ranked(line) {
+		if wanted == nil || wanted(c) {
+			return d.Add(line, name, Timed(c, 10))
+		}
+	}
+	d.t.Fatalf("%s has no such configuration", line)
+	return nil
 }
 
 // Selection is everything in the database.

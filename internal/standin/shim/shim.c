@@ -61,6 +61,13 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return EXCHANGE(NULL, 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return GIVE(context, CALL(device)); }
 CUresult cuCtxSetCurrent(CUcontext context) { return CALL((word)context); }
 
+CUresult cuCtxGetDevice(CUdevice *device) { return GIVE(device, CALL(0)); }
+
+/* The stand-in has one context, so a thread's stack is a depth. */
+static _Thread_local int pushed;
+CUresult cuCtxPushCurrent(CUcontext context) { return pushed++ ? CUDA_SUCCESS : cuCtxSetCurrent(context); }
+CUresult cuCtxPopCurrent(CUcontext *context) { *context = NULL; return --pushed ? CUDA_SUCCESS : cuCtxSetCurrent(NULL); }
+
 CUresult cuGetErrorName(CUresult error, const char **name) {
   static _Thread_local char text[64];
   *name = text;
@@ -90,16 +97,27 @@ CUresult cuEventRecord(CUevent event, CUstream stream) { return CALL((word)strea
 CUresult cuEventSynchronize(CUevent event) { return CALL((word)event); }
 CUresult cuEventElapsedTime(float *millis, CUevent start, CUevent end) { return EXCHANGE(NULL, 0, millis, (word)start, (word)end); }
 
-/* An image has no length: a cubin ends with a table of headers, and PTX with a zero. */
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+/* An image has no length: a cubin ends with a table of headers, a fatbin starts with its size, and PTX ends with a zero. */
+static size_t length_of(const void *image) {
   const Elf64_Ehdr *elf = image;
-  size_t bytes = strlen(image) + 1;
-  if (!strncmp(image, ELFMAG, SELFMAG)) {
-    size_t sections = elf->e_shoff + elf->e_shnum * elf->e_shentsize, segments = elf->e_phoff + elf->e_phnum * elf->e_phentsize;
-    bytes = sections > segments ? sections : segments;
-  }
-  return GIVE(module, EXCHANGE(image, bytes, NULL, 0));
+  const struct { uint32_t magic; uint16_t version, header; uint64_t rest; } *fatbin = image;
+  if (!strncmp(image, "\x50\xed\x55\xba", sizeof fatbin->magic)) return fatbin->header + fatbin->rest;
+  if (strncmp(image, ELFMAG, SELFMAG)) return strlen(image) + 1;
+  size_t sections = elf->e_shoff + elf->e_shnum * elf->e_shentsize, segments = elf->e_phoff + elf->e_phnum * elf->e_phentsize;
+  return sections > segments ? sections : segments;
 }
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { return GIVE(module, EXCHANGE(image, length_of(image), NULL, 0)); }
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit, void **jit_values, unsigned jit_count,
+                           CUlibraryOption *options, void **values, unsigned count) {
+  if (jit || jit_values || jit_count || options || values || count) return CUDA_ERROR_NOT_SUPPORTED;
+  return GIVE(library, EXCHANGE(image, length_of(image), NULL, 0));
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) { return GIVE(kernel, EXCHANGE(name, strlen(name), NULL, (word)library)); }
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) { return GIVE(function, CALL((word)kernel)); }
+CUresult cuKernelSetAttribute(CUfunction_attribute which, int value, CUkernel kernel, CUdevice device) { return CALL((word)kernel, which, value, device); }
 
 CUresult cuModuleUnload(CUmodule module) { return CALL((word)module); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return GIVE(function, EXCHANGE(name, strlen(name), NULL, (word)module)); }

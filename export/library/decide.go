@@ -1,0 +1,139 @@
+package library
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/autotune-dev/autotune/fusion"
+)
+
+// Step is a statement of a dispatcher: an offer of a Kernel, which takes the
+// call if it can, or else a branch. Expressions are in C, over the array n of
+// the family's extents.
+type Step struct {
+	Kernel     *Kernel
+	If         string
+	Then, Else []Step
+}
+
+func when(condition string, then, otherwise []Step) []Step {
+	if slices.EqualFunc(then, otherwise, Step.equal) {
+		return then
+	}
+	return []Step{{If: condition, Then: then, Else: otherwise}}
+}
+
+func (s Step) equal(t Step) bool {
+	return s.Kernel == t.Kernel && s.If == t.If && slices.EqualFunc(s.Then, t.Then, Step.equal) && slices.EqualFunc(s.Else, t.Else, Step.equal)
+}
+
+// productOf multiplies some elements of an array.
+func productOf(array string, axes fusion.Axes) string {
+	if axes == 0 {
+		return "1"
+	}
+	var factors []string
+	for axis := range axes.All() {
+		factors = append(factors, fmt.Sprintf("%s[%d]", array, axis))
+	}
+	return strings.Join(factors, " * ")
+}
+
+func product(axes fusion.Axes) string { return productOf("n", axes) }
+
+// region is the shapes at which a kernel is offered: those from lo to hi whose
+// innermost extent has a multiple.
+type region struct {
+	lo, hi   fusion.Shape
+	multiple int64
+	kernel   *Kernel
+	// The rules of one range have the same rival number, other than 0. A later one
+	// is not worth offering where an earlier one has all its shapes.
+	rival int
+}
+
+// decide makes a search tree that offers the kernels of the regions that have a
+// shape, in their order. Its depth is the logarithm of their number.
+func decide(extents []string, regions []region) []Step {
+	rank := len(extents)
+	return cell{extents, make(fusion.Shape, rank), slices.Repeat(fusion.Shape{math.MaxInt64}, rank)}.decide(regions)
+}
+
+// cell is the shapes that reach a branch.
+type cell struct {
+	extents []string
+	lo, hi  fusion.Shape
+}
+
+func (c cell) decide(all []region) []Step {
+	var regions, covering []region
+	for _, r := range all {
+		meets, covers := true, true
+		for axis := range c.lo {
+			meets = meets && r.lo[axis] <= c.hi[axis] && c.lo[axis] <= r.hi[axis]
+			covers = covers && r.lo[axis] <= c.lo[axis] && c.hi[axis] <= r.hi[axis]
+		}
+		hides := func(first region) bool {
+			return (first.kernel == r.kernel && r.rival == 0 || first.rival == r.rival && r.rival != 0) && r.multiple%first.multiple == 0
+		}
+		if !meets || slices.ContainsFunc(covering, hides) {
+			continue
+		}
+		if regions = append(regions, r); covers {
+			covering = append(covering, r)
+		}
+	}
+	// Inner extents come first, since they part the regions without cutting any.
+	for axis := range slices.Backward(c.lo) {
+		if cuts := c.cuts(axis, regions); cuts != nil {
+			return c.branch(axis, cuts, regions)
+		}
+	}
+	var steps []Step
+	for _, r := range regions {
+		offer := []Step{{Kernel: r.kernel}}
+		if r.multiple > 1 {
+			offer = when(fmt.Sprintf("%s %% %d == 0", c.extents[len(c.extents)-1], r.multiple), offer, nil)
+		}
+		steps = append(steps, offer...)
+	}
+	return steps
+}
+
+// part is the cell's shapes that have an extent from lo to hi.
+func (c cell) part(axis int, lo, hi int64) cell {
+	c.lo, c.hi = slices.Clone(c.lo), slices.Clone(c.hi)
+	c.lo[axis], c.hi[axis] = lo, hi
+	return c
+}
+
+func (c cell) branch(axis int, cuts []int64, regions []region) []Step {
+	test := func(operator string, value int64) string {
+		return fmt.Sprintf("%s %s %d", c.extents[axis], operator, value)
+	}
+	only := regions[0].lo[axis]
+	if !slices.ContainsFunc(regions, func(r region) bool { return r.lo[axis] != only || r.hi[axis] != only }) {
+		return when(test("==", only), c.part(axis, only, only).decide(regions), nil)
+	}
+	cut := cuts[(len(cuts)-1)/2]
+	then, otherwise := c.part(axis, c.lo[axis], cut).decide(regions), c.part(axis, cut+1, c.hi[axis]).decide(regions)
+	if then == nil {
+		return when(test(">", cut), otherwise, nil)
+	}
+	return when(test("<=", cut), then, otherwise)
+}
+
+// cuts lists the extents within the cell after which some region starts or ends.
+func (c cell) cuts(axis int, regions []region) (cuts []int64) {
+	for _, r := range regions {
+		for _, cut := range [...]int64{r.lo[axis] - 1, r.hi[axis]} {
+			if c.lo[axis] <= cut && cut < c.hi[axis] {
+				cuts = append(cuts, cut)
+			}
+		}
+	}
+	slices.Sort(cuts)
+	return slices.Compact(cuts)
+}
