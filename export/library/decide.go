@@ -49,9 +49,6 @@ type region struct {
 	lo, hi   fusion.Shape
 	multiple int64
 	kernel   *Kernel
-	// The rules of one range have the same rival number, other than 0. A later one
-	// is not worth offering where an earlier one has all its shapes.
-	rival int
 }
 
 // decide makes a search tree that offers the kernels of the regions that have a
@@ -75,9 +72,7 @@ func (c cell) decide(all []region) []Step {
 			meets = meets && r.lo[axis] <= c.hi[axis] && c.lo[axis] <= r.hi[axis]
 			covers = covers && r.lo[axis] <= c.lo[axis] && c.hi[axis] <= r.hi[axis]
 		}
-		hides := func(first region) bool {
-			return (first.kernel == r.kernel && r.rival == 0 || first.rival == r.rival && r.rival != 0) && r.multiple%first.multiple == 0
-		}
+		hides := func(first region) bool { return first.kernel == r.kernel && r.multiple%first.multiple == 0 }
 		if !meets || slices.ContainsFunc(covering, hides) {
 			continue
 		}

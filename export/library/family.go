@@ -110,7 +110,7 @@ func (f *Family) addEntry(l *Library, w *written, e *db.Entry) error {
 	return nil
 }
 
-// addRange follows [heuristics.Range.Pick].
+// addRange follows [heuristics.Range.Applying]: the first rule whose kernel admits a shape takes it.
 func (f *Family) addRange(l *Library, w *written, r *db.Range) error {
 	in, err := f.formOf(w, fusion.KeyOf(r.Fusion, r.Hi))
 	if err != nil {
@@ -129,9 +129,8 @@ func (f *Family) addRange(l *Library, w *written, r *db.Range) error {
 		kernels[i] = f.kernel(in, k)
 		kernels[i].Notes = append(kernels[i].Notes, fmt.Sprintf("Serves part of %s, by %s times", r.Label.Shape, l.Timing()))
 	}
-	rival := len(in.ranged) + 1
 	for _, rule := range r.Rules {
-		in.ranged = append(in.ranged, region{r.Lo, rule.UpTo, rule.Multiple, kernels[rule.Kernel], rival})
+		in.ranged = append(in.ranged, region{r.Lo, rule.UpTo, rule.Multiple, kernels[rule.Kernel]})
 	}
 	return nil
 }
