@@ -32,21 +32,22 @@ type leader struct {
 
 // NewBuilder starts an empty table.
 func NewBuilder(device scheduler.Device) *Builder {
-	table := &Table{device: device, winners: map[fusion.Key]Tuned{}, families: map[familyKey]*family{}}
+	table := &Table{device: device, winners: map[fusion.Key]winner{}, families: map[familyKey]*family{}}
 	return &Builder{table, map[familyKey][]tunedShape{}, map[scheduler.Config]int32{}, map[scheduler.Config]int32{}}
 }
 
 // Add gives a problem's winner and, fastest first, any of the configurations that
 // it beat. Those make predictions better. Only a problem's first winner counts.
-func (b *Builder) Add(key fusion.Key, winner Tuned, rivals ...Tuned) {
+func (b *Builder) Add(key fusion.Key, best Tuned, rivals ...Tuned) {
 	if _, twice := b.table.winners[key]; twice {
 		return
 	}
-	b.table.winners[key] = winner
+	config := b.intern(best.Config)
+	b.table.winners[key] = winner{best.Micros, best.Lo, best.Hi, config, best.Disturbed}
 	rivals = rivals[:min(len(rivals), Rivals)]
-	leaders := append(make([]leader, 0, 1+len(rivals)), leader{config: b.intern(winner.Config)})
+	leaders := append(make([]leader, 0, 1+len(rivals)), leader{config: config})
 	for _, rival := range rivals {
-		leaders = append(leaders, leader{b.intern(rival.Config), float32(max(math.Log(rival.Micros/winner.Micros), 0))})
+		leaders = append(leaders, leader{b.intern(rival.Config), float32(max(math.Log(rival.Micros/best.Micros), 0))})
 	}
 	family := familyKey{key.Fusion, key.Rank}
 	b.shapes[family] = append(b.shapes[family], tunedShape{slices.Clone(key.Shape[:key.Rank]), leaders})

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/internal/testkit"
@@ -39,25 +38,5 @@ func TestTheDefaultFitsItsRegime(t *testing.T) {
 		if c, err := heuristics.Default(testkit.Scheduler(t, line)); err != nil || !fits(c) {
 			t.Errorf("%s: %v (%v)", line, c, err)
 		}
-	}
-}
-
-func BenchmarkLookup(b *testing.B) {
-	p := testkit.Program(b, "rms_norm bf16 8192x4096").Problem
-	winners := map[fusion.Key]heuristics.Tuned{}
-	var tuned []*fusion.Problem
-	for rows := range int64(100_000) {
-		tuned = append(tuned, p.WithShape(fusion.Shape{rows + 2, 4096}))
-		winners[tuned[rows].Key()] = heuristics.Tuned{Micros: 1}
-	}
-	table := heuristics.NewTable(scheduler.H100, winners)
-	for name, problems := range map[string][]*fusion.Problem{"exact": tuned, "default": {p.WithShape(fusion.Shape{8192, 5120})}} {
-		b.Run(name, func(b *testing.B) {
-			for i := 0; b.Loop(); i++ {
-				if _, err := table.Lookup(problems[i*7919%len(problems)]); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
 	}
 }

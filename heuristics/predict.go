@@ -1,7 +1,6 @@
 package heuristics
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -14,7 +13,7 @@ const (
 	unlisted = 0.05
 	// ruleWeight is the default rule's say beside the neighbours'. It knows what
 	// they cannot: how this shape fills the card, and pads its tiles.
-	ruleWeight = 0.1
+	ruleWeight = 0.2
 	// shortlisted candidates, those that the neighbours like best, go before the rule.
 	shortlisted = 8
 )
@@ -33,8 +32,8 @@ func (t *Table) neighbours(s *scheduler.Scheduler) []Neighbour[[]leader] {
 
 // candidate is a configuration that some neighbours' leaders stand for.
 type candidate struct {
-	origin int32 // the leader that first did
-	tile   tile
+	style int32 // an index of the table's configs, for all but the tile
+	tile  tile
 	// backers has, for each neighbour, one more than the index of its best such leader.
 	backers [Neighbours]uint8
 	loss    float64
@@ -46,7 +45,7 @@ type candidate struct {
 func (t *Table) Predict(s *scheduler.Scheduler) (Answer, error) {
 	near := t.neighbours(s)
 	basedOn := weigh(near)
-	candidates := t.nominate(s, near)
+	candidates := t.nominate(s, near, make([]candidate, 0, 128))
 	for i := range candidates {
 		c := &candidates[i]
 		for n, neighbour := range near {
@@ -57,12 +56,15 @@ func (t *Table) Predict(s *scheduler.Scheduler) (Answer, error) {
 			c.loss += basedOn[n].Weight * loss
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.loss, b.loss) })
 	var best *candidate
-	legal := 0
-	for i := 0; i < len(candidates) && legal < shortlisted; i++ {
+	for i, legal := 0, 0; i < len(candidates) && legal < shortlisted; i++ {
 		c := &candidates[i]
-		if config := c.tile.apply(t.configs[c.origin]); s.Check(config) == nil {
+		for j := range candidates[i:] { // few are wanted, so this beats sorting all
+			if other := &candidates[i+j]; other.loss < c.loss {
+				*c, *other = *other, *c
+			}
+		}
+		if config := c.tile.apply(t.configs[c.style]); s.Check(config) == nil {
 			legal++
 			if c.loss += ruleWeight * Penalty(s, config); best == nil || c.loss < best.loss {
 				best = c
@@ -78,7 +80,7 @@ func (t *Table) Predict(s *scheduler.Scheduler) (Answer, error) {
 			basedOn[n].Backs, basedOn[n].Loss = t.configs[l.config], math.Expm1(float64(l.loss))
 		}
 	}
-	return predicted(best.tile.apply(t.configs[best.origin]), &Prediction{BasedOn: basedOn}), nil
+	return predicted(best.tile.apply(t.configs[best.style]), &Prediction{BasedOn: basedOn}), nil
 }
 
 // Nearest is the winner of the nearest other shape, which need not be legal. It is
@@ -104,18 +106,19 @@ func weigh(near []Neighbour[[]leader]) []Basis {
 	return basedOn
 }
 
-func (t *Table) nominate(s *scheduler.Scheduler, near []Neighbour[[]leader]) []candidate {
-	candidates := make([]candidate, 0, 64)
+// nominate appends what the neighbours' leaders stand for.
+func (t *Table) nominate(s *scheduler.Scheduler, near []Neighbour[[]leader], candidates []candidate) []candidate {
 	for n, neighbour := range near {
 		r := newResizing(s, neighbour.Shape)
 		for rank, l := range neighbour.Value {
+			style := t.styles[l.config]
 			for tile := range r.of(&t.configs[l.config]) {
 				i := 0
-				for i < len(candidates) && (candidates[i].tile != tile || t.styles[candidates[i].origin] != t.styles[l.config]) {
+				for i < len(candidates) && (candidates[i].style != style || candidates[i].tile != tile) {
 					i++
 				}
 				if i == len(candidates) {
-					candidates = append(candidates, candidate{origin: l.config, tile: tile})
+					candidates = append(candidates, candidate{style: style, tile: tile})
 				}
 				if c := &candidates[i]; c.backers[n] == 0 {
 					c.backers[n] = uint8(rank + 1)

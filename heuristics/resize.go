@@ -26,13 +26,14 @@ type resizing struct {
 	*scheduler.Scheduler
 	// longer and more are the problem's row length and its rows, over the tuned shape's.
 	longer, more float64
+	vector       int32 // the widest
 }
 
 func newResizing(s *scheduler.Scheduler, from fusion.Shape) resizing {
 	ratio := func(axes fusion.Axes) float64 {
 		return float64(s.Problem.Shape.Count(axes)) / float64(max(from.Count(axes), 1))
 	}
-	return resizing{s, ratio(s.Reduced), ratio(from.Axes() &^ s.Reduced)}
+	return resizing{s, ratio(s.Reduced), ratio(from.Axes() &^ s.Reduced), int32(s.MaxVector())}
 }
 
 // of yields the tiles that keep, each in its own way, what made a configuration
@@ -44,13 +45,13 @@ func (r resizing) of(c *scheduler.Config) iter.Seq[tile] {
 			yield(same)
 			return
 		}
-		same.vector = min(same.vector, int32(r.MaxVector()))
+		same.vector = min(same.vector, r.vector)
 		// The same block; then the same work for each thread; then the same work for
 		// each block, or as many blocks.
 		threads, blocks := same, same
-		if r.Inner {
+		if r.Inner && r.longer != 1 {
 			threads.threads = scaleThreads(same.threads, r.longer)
-			threads.rows = max(powerOfTwo(float64(same.rows*same.threads)/float64(threads.threads)), 1)
+			threads.rows = powerOfTwo(same.rows * same.threads / threads.threads)
 		}
 		if c.OneStep() && same.blocks > 1 {
 			blocks.blocks = int32(math.Ceil(float64(same.blocks) * r.longer))
@@ -67,24 +68,29 @@ func (r resizing) of(c *scheduler.Config) iter.Seq[tile] {
 
 // cover gives a tile the length of a row, if it must have that.
 func (r resizing) cover(c *scheduler.Config, t tile) tile {
-	if c.OneStep() {
-		t.unroll = 1
-		least := t.apply(*c)
-		t.unroll = int32(min(r.For(least).Tile(least).Steps, math.MaxInt32))
+	if !c.OneStep() {
+		return t
 	}
+	form := r.Form
+	if c.Combined {
+		form = r.For(*c)
+	}
+	vectors := form.RowLength()
+	if vector := int64(t.vector); form.Inner {
+		vectors = scheduler.CeilDiv(vectors, vector) + min(vectors%vector, 1) // an odd row can start inside one
+	}
+	t.unroll = int32(min(scheduler.CeilDiv(vectors, int64(t.threads)*int64(t.blocks)), math.MaxInt32))
 	return t
 }
 
 // scaleThreads keeps to the counts that can share a row: whole warps, or a power of two.
 func scaleThreads(threads int32, by float64) int32 {
 	scaled := float64(threads) * by
-	if by == 1 {
-		return threads
-	} else if scaled < scheduler.WarpSize {
-		return max(powerOfTwo(scaled), 1)
+	if scaled < scheduler.WarpSize {
+		return powerOfTwo(int32(scaled * math.Sqrt2))
 	}
 	return int32(min(math.Ceil(scaled/scheduler.WarpSize)*scheduler.WarpSize, scheduler.MaxThreadsPerBlock))
 }
 
-// powerOfTwo is the nearest, or 0 for a number well under 1.
-func powerOfTwo(x float64) int32 { return 1 << bits.Len32(uint32(x*math.Sqrt2)) >> 1 }
+// powerOfTwo is the greatest that is no more than n, or 1.
+func powerOfTwo(n int32) int32 { return 1 << bits.Len32(uint32(n/2)) }

@@ -87,12 +87,19 @@ type Basis struct {
 // another's times. It is immutable, and safe for concurrent use.
 type Table struct {
 	device   scheduler.Device
-	winners  map[fusion.Key]Tuned
+	winners  map[fusion.Key]winner
 	families map[familyKey]*family
-	// configs has each configuration of the families once, and styles a number for
-	// each, which those that differ only in their tiles share.
+	// configs has each configuration of the families once, and styles the index of
+	// the first that differs from it only in its tile.
 	configs []scheduler.Config
 	styles  []int32
+}
+
+// winner is a [Tuned], small enough to lie in the map itself.
+type winner struct {
+	micros, lo, hi float64
+	config         int32
+	disturbed      bool
 }
 
 // family is the tuned shapes and ranges of one fusion.
@@ -117,8 +124,8 @@ type familyKey struct {
 // NewTable makes a table, which keeps its arguments for itself.
 func NewTable(device scheduler.Device, winners map[fusion.Key]Tuned, ranges ...Range) *Table {
 	b := NewBuilder(device)
-	for key, winner := range winners {
-		b.Add(key, winner)
+	for key, best := range winners {
+		b.Add(key, best)
 	}
 	return b.Table(ranges...)
 }
@@ -126,8 +133,8 @@ func NewTable(device scheduler.Device, winners map[fusion.Key]Tuned, ranges ...R
 // Lookup answers for a problem. It does not allocate if the match is exact.
 func (t *Table) Lookup(p *fusion.Problem) (Answer, error) {
 	key := p.Key()
-	if tuned, ok := t.winners[key]; ok {
-		return Answer{Tuned: tuned, Match: Exact, Timing: SourceOf(t.device)}, nil
+	if w, ok := t.winners[key]; ok {
+		return Answer{Tuned: Tuned{t.configs[w.config], w.micros, w.lo, w.hi, w.disturbed}, Match: Exact, Timing: SourceOf(t.device)}, nil
 	}
 	f := cmp.Or(t.families[familyKey{key.Fusion, key.Rank}], new(family))
 	s, err := f.analyse(p, t.device)

@@ -31,6 +31,7 @@ type visit struct {
 
 // agenda decides which problem a card takes next, and for how long. Each gets a
 // first answer before any gets more; the rest of the time is shared by stake.
+// What one does not use goes to those after it, and then round again.
 type agenda struct {
 	card  scheduler.Device
 	cards int
@@ -50,11 +51,14 @@ func newAgenda(tasks []*task, card scheduler.Device, cards int, budget time.Dura
 	for _, t := range tasks {
 		t.stake = t.Problem.Calls * a.leastMicros(t.Problem.Problem.Traffic())
 	}
-	slices.SortStableFunc(a.fresh, higherStake)
+	slices.SortStableFunc(a.fresh, sooner)
 	return a
 }
 
-func higherStake(a, b *task) int { return cmp.Compare(b.stake, a.stake) }
+// sooner orders tasks in rounds, and each round by stake.
+func sooner(a, b *task) int {
+	return cmp.Or(cmp.Compare(a.visits, b.visits), cmp.Compare(b.stake, a.stake))
+}
 
 // leastMicros is the time of an empty launch, plus that of some bytes at the card's peak.
 func (a *agenda) leastMicros(traffic int64) float64 {
@@ -74,11 +78,11 @@ func (a *agenda) take() (v visit, ok bool) {
 		a.fresh = a.fresh[1:]
 	case len(a.waiting) > 0 && (a.end.IsZero() || time.Now().Before(a.end)):
 		v.task = a.waiting[0]
-		total := 0.0
-		for _, t := range a.waiting {
-			total += t.stake
+		total, round := 0.0, 0
+		for ; round < len(a.waiting) && a.waiting[round].visits == v.visits; round++ {
+			total += a.waiting[round].stake
 		}
-		share := 1 / float64(len(a.waiting))
+		share := 1 / float64(round)
 		if total > 0 {
 			share = v.stake / total
 		}
@@ -106,10 +110,10 @@ func (a *agenda) putBack(t *task) {
 		// Peak bandwidth says nothing of a warm L2, so some room is always assumed.
 		const leastRoom = 0.02
 		room := max(e.Winner.Micros-a.leastMicros(e.Traffic), leastRoom*e.Winner.Micros)
-		t.stake = t.Problem.Calls * room / float64(t.visits) // each turn finds less than the last
+		t.stake = t.Problem.Calls * room
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	place, _ := slices.BinarySearchFunc(a.waiting, t, func(queued, t *task) int { return cmp.Or(higherStake(queued, t), -1) })
+	place, _ := slices.BinarySearchFunc(a.waiting, t, func(queued, t *task) int { return cmp.Or(sooner(queued, t), -1) })
 	a.waiting = slices.Insert(a.waiting, place, t)
 }

@@ -153,7 +153,7 @@ func dispatch(r *heuristics.Range, demands []demand) (worst float64) {
 		}
 		return worst
 	}
-	for i := len(r.Rules) - 1; i >= 0; i-- {
+	for i := range slices.Backward(demands) {
 		if fewer := slices.Delete(slices.Clone(r.Rules), i, i+1); lossOf(fewer) <= Tolerance {
 			r.Rules = fewer
 		}

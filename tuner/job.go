@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/heuristics"
@@ -113,7 +114,7 @@ func (j *job) carryOut(ctx context.Context) (err error) {
 	}
 	j.ranked = heuristics.Rank(j.scheduler, j.space)
 	j.byRule = j.space[j.ranked[0]]
-	if err := j.resume(); err != nil || !j.order.search && j.incumbent == 0 {
+	if err := j.resume(); err != nil || !j.search && j.incumbent == 0 {
 		return err // a few trials alone must not crown a winner
 	}
 	wanted := j.wanted()
@@ -122,11 +123,7 @@ func (j *job) carryOut(ctx context.Context) (err error) {
 		wanted = min(wanted, firstTrials-len(j.current))
 	}
 	if wanted > 0 || len(j.lacking()) > 0 || j.entry.Settled != j.entry.Trials {
-		session, err := j.device.Open(ctx, j.scheduler)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(j.use(ctx, session, wanted), session.Close()); err != nil {
+		if err := j.useCard(ctx, wanted); err != nil {
 			return err
 		}
 	}
@@ -139,7 +136,7 @@ func (j *job) carryOut(ctx context.Context) (err error) {
 // wanted is the most trials that the whole search has yet to make.
 func (j *job) wanted() (trials int) {
 	stop := j.entry.Stopped
-	if !j.order.search || j.Strategy == search.Model && j.incumbent != 0 && stop.Space == len(j.space) && stop.MinGain <= j.MinGain {
+	if !j.search || j.Strategy == search.Model && j.incumbent != 0 && stop.Space == len(j.space) && stop.MinGain <= j.MinGain {
 		return 0
 	}
 	for _, c := range j.space {
@@ -163,12 +160,21 @@ func (j *job) lacking() (configs []scheduler.Config) {
 	return configs
 }
 
-func (j *job) use(ctx context.Context, session measure.Session, trials int) error {
+// useCard makes so many trials of the search and then the order's own, and holds the finals.
+func (j *job) useCard(ctx context.Context, trials int) (err error) {
+	var strategy search.Strategy
+	var priors errgroup.Group // they are worked out while the card gets ready
 	if trials > 0 {
-		strategy, err := j.newStrategy()
-		if err != nil {
-			return err
-		}
+		priors.Go(func() (err error) { strategy, err = j.newStrategy(); return err })
+	}
+	session, err := j.device.Open(ctx, j.scheduler)
+	if err == nil {
+		defer func() { err = errors.Join(err, session.Close()) }()
+	}
+	if err := errors.Join(err, priors.Wait()); err != nil {
+		return err
+	}
+	if trials > 0 {
 		budget, goal := search.Budget{Points: trials, Deadline: j.deadline}, len(j.current)+trials
 		if err := j.try(ctx, session, j.Strategy, j.space, strategy, budget); err != nil {
 			return err

@@ -50,7 +50,7 @@ type sweep struct {
 
 // sweepRange reports whether the range needs no more work.
 func (r *run) sweepRange(ctx context.Context, device measure.Device, v visit) (finished bool, err error) {
-	w := &sweep{run: r, visit: v, device: device, ruler: ruler{Range: v.Problem.Range}, guards: map[kernel]scheduler.Guard{}}
+	w := &sweep{run: r, visit: v, device: device, Range: v.Problem.Range, guards: map[kernel]scheduler.Guard{}}
 	if err := w.prepare(); err != nil {
 		return false, err
 	}

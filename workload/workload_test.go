@@ -79,3 +79,24 @@ func TestMistakesNameTheFileAndLine(t *testing.T) {
 		testkit.WantError(t, err, want)
 	}
 }
+
+func TestRangesAndStrides(t *testing.T) {
+	got, err := read(t, `op,dtype,shape,strides,batch_invariant
+sum,f32,1..8x16
+sum,f32,"[1 .. 8, 16]"
+sum,f32,2..8x16
+sum,f32,8x16
+softmax,f32,2xSxS = 1..64
+sum,f32,8x16,"x = 32, 1"
+sum,f32,8x16,,true
+`)
+	const want = `sum f32 1..8x16 [] 2
+sum f32 2..8x16 [] 1
+sum f32 8x16 [] 1
+softmax f32 2xSxS=1..64 [] 1
+sum f32 8x16 strides x=32,1 [] 1
+sum f32 8x16 batch-invariant [] 1`
+	if err != nil || got != want {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}

@@ -63,11 +63,11 @@ func (a *app) printOutcomes(card scheduler.Device, outcomes []tuner.Outcome) err
 				return err
 			}
 		case r.Error != "":
-			rows = append(rows, []string{r.Label.String(), "no result: " + r.Error})
+			rows = append(rows, []string{o.Problem.Label.String(), "no result: " + r.Error})
 		case r.Range != nil:
 			rows = append(rows, rangeRows(o.Range, r.Label, trials)...)
 		default:
-			rows = append(rows, slices.Concat([]string{r.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
+			rows = append(rows, slices.Concat([]string{o.Problem.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
 		}
 	}
 	if a.json {

@@ -120,7 +120,7 @@ func (r *Recording) Prior(other *Recording) ([]float64, error) {
 	times := make([]float64, len(r.Times))
 	for row := range times {
 		if times[row] = known[rowKey(r.Parameters, row)]; times[row] == 0 {
-			sample := search.Sample{Space: search.Space{Size: len(other.Times), Parameters: columns}, Costs: other.Times}
+			sample := search.Sample{Size: len(other.Times), Parameters: columns, Costs: other.Times}
 			if times = search.Transfer(r.Space(), sample); times == nil {
 				return nil, errors.New("it has too few rows to learn from")
 			}
