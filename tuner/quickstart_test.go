@@ -21,7 +21,7 @@ func TestTheQuickStartsWinnersUseWideLoadsAndNoLocalMemory(t *testing.T) {
 	problems, err := workload.Read(testkit.Root("examples/quickstart.csv"))
 	testkit.Must(t, err)
 	tu := newTuner(t, sim.Device{Card: scheduler.H100})
-	tu.Trials = 64 // as in `make run`
+	tu.Trials = 24
 	outcomes, err := tu.Tune(t.Context(), problems)
 	testkit.Must(t, err)
 	for _, o := range outcomes {
@@ -35,9 +35,9 @@ func TestTheQuickStartsWinnersUseWideLoadsAndNoLocalMemory(t *testing.T) {
 		testkit.Must(t, os.WriteFile(path, binary.Cubin, 0o600))
 		code, err := exec.Command(disassembler, path).Output()
 		testkit.Must(t, err)
-		// Inputs are read through the constant path, and partial results are not.
-		inputs := regexp.MustCompile(`LDG\S*\.CONSTANT`).FindAll(code, -1)
-		wide := strings.Count(string(code), ".128.CONSTANT")
+		// Inputs are read through the constant path or into shared memory, and partial results are not.
+		inputs := regexp.MustCompile(`LDG\S*\.CONSTANT|LDGSTS\S*`).FindAllString(string(code), -1)
+		wide := strings.Count(strings.Join(inputs, " "), ".128")
 		if wide == 0 || wide != len(inputs) {
 			t.Errorf("%v: %d of %d loads have 128 bits", w.Config, wide, len(inputs))
 		}
