@@ -48,7 +48,7 @@ func Penalty(s *scheduler.Scheduler, c scheduler.Config) float64 {
 	k.resident = float64(max(s.Device.Resident(c.Threads(), k.registers, f.SharedBytes(c)), 1))
 	penalty := k.accesses() + k.holding() + k.filling() + k.communication()
 	// Only a trial can tell whether these help.
-	for _, doubtful := range [...]bool{c.FlipGrid, c.StreamLoads, c.StreamStores, c.MaxRegisters > 0 && c.KeptBlocks == 0} {
+	for _, doubtful := range [...]bool{c.FlipGrid, c.StreamLoads, c.StreamStores, c.MaxRegisters > 0 && c.KeptBlocks == 0 && !f.Cooperative(c)} {
 		if doubtful {
 			penalty += 0.01
 		}

@@ -41,6 +41,8 @@ func chooseArithmetic(l *lowerer) {
 			fuse(op.In[1], op)
 		case n.Op == fusion.Add:
 			fuse(op.In[0], op)
+		case n.Op == fusion.Exp && cheap && n.ID == scheduler.OwnNode:
+			l.facts[op].use = kir.FlushingExp // a term of a sum in which another is 1
 		case n.Op == fusion.Exp && cheap:
 			l.facts[op].use = kir.FastExp
 		case n.Op == fusion.Div && cheap:

@@ -40,10 +40,21 @@ func (c *combiner) firstExtreme(reducer fusion.Op, state, other []*kir.Expr) []*
 	return []*kir.Expr{kir.Apply(kir.Where, wins, rival, state[0]), kir.Apply(kir.Where, wins, place, state[1])}
 }
 
+// laterExtreme is firstExtreme for a rival that is known to come later.
+func (c *combiner) laterExtreme(reducer fusion.Op, state, other []*kir.Expr) []*kir.Expr {
+	rival := c.let("rival", other[0])
+	noBetter := kir.Apply(kir.Le, rival, state[0])
+	if reducer == fusion.ArgMin {
+		noBetter = kir.Apply(kir.Le, state[0], rival)
+	}
+	wins := c.let("wins", kir.Apply(kir.And, kir.Apply(kir.Not, noBetter), kir.Apply(kir.Eq, state[0], state[0])))
+	return []*kir.Expr{kir.Apply(kir.Where, wins, rival, state[0]), kir.Apply(kir.Where, wins, other[1], state[1])}
+}
+
 // rescaledSum combines two (maximum, sum of exp(x - maximum)).
 func (c *combiner) rescaledSum(state, other []*kir.Expr) []*kir.Expr {
 	rival, theirs := c.let("rival", other[0]), c.let("their_sum", other[1])
-	top, exp := c.let("top", kir.Apply(kir.Op(fusion.Maximum), state[0], rival)), kir.FastExp
+	top, exp := c.let("top", kir.Apply(kir.Op(fusion.Maximum), state[0], rival)), kir.FlushingExp
 	if top.Type == fusion.F64 {
 		exp = kir.Op(fusion.Exp)
 	}

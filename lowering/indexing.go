@@ -46,6 +46,10 @@ func (l *lowerer) readsLast(load *scheduler.Op) bool {
 	return l.Full(load.Node) && !slices.ContainsFunc(l.Ops, func(op *scheduler.Op) bool { return op.Node == load.Node && op.Sweep > load.Sweep })
 }
 
+// backwards reports whether an op takes a row's tiles from the last to the first.
+// Every other sweep does, to begin with what is still in the cache.
+func (l *lowerer) backwards(op *scheduler.Op) bool { return op.Sweep%2 == 1 && !l.Config.OneStep() }
+
 // positions gives the position along every axis that an op's loops determine,
 // by undoing its transforms.
 func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
@@ -56,8 +60,7 @@ func (l *lowerer) positions(op *scheduler.Op) map[*scheduler.Axis]*kir.Expr {
 	t := op.Out[0]
 	at := make(map[*scheduler.Axis]*kir.Expr, len(t.Domain)+len(t.History))
 	for _, d := range t.Domain {
-		// Every other sweep goes backwards, to begin with what is still in the cache.
-		if at[d.Axis] = l.variable(d.Axis); d.Axis == l.Step && op.Sweep%2 == 1 && !l.Config.OneStep() {
+		if at[d.Axis] = l.variable(d.Axis); d.Axis == l.Step && l.backwards(op) {
 			at[d.Axis] = minus(minus(l.extent(d.Axis), l.constant(1)), at[d.Axis])
 		}
 	}
@@ -200,5 +203,10 @@ func (s site) add(total *kir.Expr, t *scheduler.Tensor) *kir.Expr {
 	if s.facts[t.Def].use == kir.FMA {
 		return kir.Apply(kir.FMA, s.value(t.Def.In[0]), s.value(t.Def.In[1]), total)
 	}
-	return kir.Apply(kir.Add, total, s.value(t))
+	// A sum starts at +0, so adding 0 never changes it: an addition under a mask is one instruction.
+	term := s.value(t)
+	if t.Uses[0].Reducers != nil && term.Op == kir.Where && term.Args[2].Op == kir.Const && term.Args[2].Bits == 0 {
+		return kir.Apply(kir.Where, term.Args[0], total.Plus(term.Args[1]), total)
+	}
+	return total.Plus(term)
 }

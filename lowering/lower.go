@@ -33,6 +33,7 @@ var passes = []struct {
 	{"buffer shrinking", shrinkBuffers},
 	{"staging", stage},
 	{"unswitching", unswitch},
+	{"interiors", splitInteriors},
 	{"vectorization", vectorize},
 	{"hoisting", hoist},
 }

@@ -21,9 +21,15 @@ func unwrap(loop kir.For) (access kir.Stmt, tests []*kir.Expr) {
 
 // peeledStores writes a vector whole if it all belongs to the row.
 func (v vector) peeledStores(loop kir.For, whole []kir.Stmt, tests []*kir.Expr) []kir.Stmt {
-	inside := v.at(tests[len(tests)-1], v.width-1)
-	if len(tests) > 1 {
-		inside = kir.Apply(kir.And, v.at(tests[0], 0), inside)
+	var inside *kir.Expr
+	for _, test := range tests {
+		if test.Op == kir.Lt {
+			test = v.at(test, v.width-1)
+		}
+		if test = v.at(test, 0); inside != nil {
+			test = kir.Apply(kir.And, inside, test)
+		}
+		inside = test
 	}
 	loop.Binding = scheduler.Unroll
 	return []kir.Stmt{kir.If{Cond: inside, Then: whole, Else: []kir.Stmt{loop}}}
@@ -33,6 +39,9 @@ func (v vector) peeledStores(loop kir.For, whole []kir.Stmt, tests []*kir.Expr) 
 // which nothing will use. Only the tensor's last vector goes element by element.
 func (l *lowerer) peeledLoads(v vector, load kir.Store, whole []kir.Stmt, tests []*kir.Expr, words *kir.Buffer) []kir.Stmt {
 	from, inRow := load.Value, tests[len(tests)-1]
+	if inRow.Op != kir.Lt {
+		return whole // it ends within the row
+	}
 	inTensor := kir.Apply(kir.Lt, from.Args[0], from.Buffer.Shape[0])
 	var before, after []kir.Stmt
 	if words != nil {

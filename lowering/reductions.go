@@ -1,7 +1,6 @@
 package lowering
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
@@ -25,12 +24,9 @@ func (s site) startReduction(op *scheduler.Op) (stmts []kir.Stmt) {
 	for reducer, slot := range op.Slots() {
 		state := s.state(op, reducer, slot)
 		stmts = append(stmts, kir.Store{To: state[0], Value: kir.Constant(state[0].Type, reducer.Identity(state[0].Type))})
+		// A position too starts at 0, which is right if nothing beats the identity.
 		for _, element := range state[1:] {
-			start := kir.Int(element.Type, 0)
-			if reducer.IsArg() {
-				start = kir.Int(element.Type, math.MaxInt64)
-			}
-			stmts = append(stmts, kir.Store{To: element, Value: start})
+			stmts = append(stmts, kir.Store{To: element, Value: kir.Int(element.Type, 0)})
 		}
 	}
 	return stmts
@@ -53,7 +49,8 @@ func (s site) reduce(op *scheduler.Op) (stmts []kir.Stmt) {
 		for i := range state {
 			other = append(other, s.value(op.In[slot+i]))
 		}
-		stmts = append(stmts, s.combine(reducer, state, other)...)
+		inOrder := reducer.IsArg() && op.In[slot+1].Def.Kind == scheduler.Compute && !s.Config.Schedule3D && !s.backwards(op)
+		stmts = append(stmts, s.combine(reducer, state, other, inOrder)...)
 	}
 	return stmts
 }
@@ -70,18 +67,22 @@ func (s site) butterfly(op *scheduler.Op, lanes scheduler.Dim) kir.Stmt {
 		for _, element := range state {
 			other = append(other, kir.Apply(kir.Shuffle, element, kir.Apply(kir.ShiftRight, widest, round)))
 		}
-		rounds.Body = append(rounds.Body, s.combine(reducer, state, other)...)
+		rounds.Body = append(rounds.Body, s.combine(reducer, state, other, false)...)
 	}
 	return rounds
 }
 
-// combine takes another state into a state.
-func (s site) combine(reducer fusion.Op, state, other []*kir.Expr) []kir.Stmt {
+// combine takes another state into a state. If inOrder, the other is of later elements.
+func (s site) combine(reducer fusion.Op, state, other []*kir.Expr, inOrder bool) []kir.Stmt {
 	c := combiner{lowerer: s.lowerer}
 	var combined []*kir.Expr
 	switch reducer {
 	case fusion.ArgMax, fusion.ArgMin:
-		combined = c.firstExtreme(reducer, state, other)
+		if inOrder {
+			combined = c.laterExtreme(reducer, state, other)
+		} else {
+			combined = c.firstExtreme(reducer, state, other)
+		}
 	case fusion.SumExp:
 		combined = c.rescaledSum(state, other)
 	case fusion.Deviation:

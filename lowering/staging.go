@@ -12,16 +12,21 @@ import (
 // with zeros, so nothing that reads it needs a test.
 func (s site) copyIn(op *scheduler.Op) kir.Stmt {
 	from := s.tensor(s.inputs[op.Node.Name], op.Node.Axes)
-	bytes := kir.Int(fusion.I32, scheduler.VectorBytes)
-	if s.Peels(s.Config) {
-		bytes = s.bytesLeft(from)
-	}
-	for _, test := range s.bounds(op) {
-		if test.Cond.Op == kir.Lt {
-			bytes = kir.Apply(kir.Where, test.Cond, bytes, kir.Int(fusion.I32, 0))
+	whole := kir.Int(fusion.I32, scheduler.VectorBytes)
+	bytes := whole
+	for _, test := range slices.Backward(s.bounds(op)) {
+		if test.Cond.Op != kir.Lt {
+			continue
 		}
+		within := kir.Apply(kir.Where, test.Cond, bytes, kir.Int(fusion.I32, 0))
+		if bytes == whole && s.Peels(s.Config) { // the last of a run may be the last of the tensor
+			last := test.Cond.Args[0].Plus(s.constant(int64(s.Config.Vector - 1)))
+			within = kir.Apply(kir.Where, test.Cond, s.bytesLeft(from), kir.Int(fusion.I32, 0))
+			within = kir.Apply(kir.Where, kir.Apply(kir.Lt, last, test.Cond.Args[1]), whole, within)
+		}
+		bytes = within
 	}
-	return kir.CopyAsync{To: s.element(op.Out[0]), From: from, Bytes: bytes}
+	return kir.CopyAsync{To: s.element(op.Out[0]), From: from, Bytes: bytes, Streaming: s.Config.StreamLoads}
 }
 
 // bytesLeft is how much of the vector that starts at an element lies in its tensor.
@@ -61,7 +66,7 @@ func (l *lowerer) regroup() {
 		case op.Kind == scheduler.Load && l.Full(op.Node) && copies[l.inputs[op.Node.Name]] == nil:
 			in := l.inputs[op.Node.Name]
 			loop := l.eachVector(in, add(in), func(global, shared *kir.Expr) []kir.Stmt {
-				return []kir.Stmt{kir.CopyAsync{To: shared, From: global, Bytes: l.bytesLeft(global)}}
+				return []kir.Stmt{kir.CopyAsync{To: shared, From: global, Bytes: l.bytesLeft(global), Streaming: l.Config.StreamLoads}}
 			})
 			before = append(before, loop)
 		case op.Kind == scheduler.Store && l.Full(op.Output.Node):

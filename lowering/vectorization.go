@@ -119,7 +119,7 @@ func (v vector) address(element *kir.Expr, lane int) *kir.Expr {
 
 func (v vector) copies(c kir.CopyAsync) (stmts []kir.Stmt) {
 	for lane := 0; lane < v.width; lane += v.perAccess() {
-		stmts = append(stmts, kir.CopyAsync{To: v.address(c.To, lane), From: v.address(c.From, lane), Bytes: v.at(c.Bytes, lane)})
+		stmts = append(stmts, kir.CopyAsync{To: v.address(c.To, lane), From: v.address(c.From, lane), Bytes: v.at(c.Bytes, lane), Streaming: c.Streaming})
 	}
 	return stmts
 }

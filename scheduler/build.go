@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -126,12 +127,27 @@ func (b tensorBuilder) reduce(reductions []*fusion.Node, sweep int) *Op {
 			state(n.Op.String()+"_state", operand)
 		}
 		if n.Op.IsArg() {
-			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: fusion.I64, Axes: n.Over, Over: n.Over}, sweep)
+			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: b.positionType(), Axes: n.Over, Over: n.Over}, sweep)
 		}
 		b.built[instance{n, everySweep}] = state(n.Op.String(), operand)
 	}
 	b.add(op, states...)
+	for _, n := range reductions {
+		if key := (instance{n, everySweep}); b.built[key].Type != n.Type {
+			widen := &Op{Kind: Compute, Node: &fusion.Node{ID: OwnNode, Op: fusion.Cast, Type: n.Type}, In: []*Tensor{b.built[key]}, Sweep: sweep + 1}
+			b.built[key] = b.newTensor("position", n.Type, b.Kept)
+			b.add(widen, b.built[key])
+		}
+	}
 	return op
+}
+
+// positionType is the narrowest that holds every position in a row.
+func (s *Form) positionType() fusion.DType {
+	if s.Problem.Dynamic&s.Reduced == 0 && s.rowLength <= math.MaxInt32 {
+		return fusion.I32
+	}
+	return fusion.I64
 }
 
 // newTensor makes an unscheduled tensor, with a name like the one given.

@@ -196,12 +196,8 @@ func (s *Form) inOneStep(c Config, steps, rowBlocks int64, yield func(Config)) {
 			if c.MaxRegisters < needed || c.MaxRegisters > 3*needed || resident == 0 || resident == previous {
 				continue
 			}
-			sms := s.Device.SMs
-			if c.ReduceBlocks > 2 {
-				sms = sms / MaxCluster * MaxCluster // a cluster lies within one group of multiprocessors
-			}
 			// As few blocks as need no more passes; and half, for half the partial results.
-			full := int64(resident * sms / c.ReduceBlocks)
+			full := int64(resident * s.Device.ClusteredSMs(c.ReduceBlocks) / c.ReduceBlocks)
 			for _, most := range []int64{full, full / 2} {
 				blocks := int(CeilDiv(rowBlocks, CeilDiv(rowBlocks, max(most, 1))))
 				if blocks != c.KeptBlocks && (s.combined && (most == full || resident > 1) || most == full && rowBlocks > 2*full) {

@@ -81,6 +81,15 @@ func (d Device) Resident(threads, registers, shared int) int {
 	)
 }
 
+// ClusteredSMs is about the multiprocessors that clusters of a size can fill. A
+// cluster lies within one group of them, and the groups have 16 or a few more.
+func (d Device) ClusteredSMs(size int) int {
+	if size <= 2 {
+		return d.SMs
+	}
+	return max(d.SMs/MaxCluster, 1) * MaxCluster
+}
+
 // RegisterLimit is the most registers that a thread can have, if the given
 // number of blocks is to be resident on a multiprocessor.
 func (d Device) RegisterLimit(threads, blocks int) int {

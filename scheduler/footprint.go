@@ -128,7 +128,7 @@ func (s *Form) registers(c *Config, t *Tile) int {
 		perElement = max(perElement, s.footprint.projected)
 	case c.Persistent:
 		perElement = max(perElement, s.footprint.held)
-	case c.Staged: // it takes a vector or two at a time from shared memory
+	case c.Staged && !c.Online: // it takes a vector or two at a time from shared memory
 		elements = min(elements, 2*c.Vector*c.KeptUnroll)
 	case s.Shifts(*c):
 		perElement *= 2

@@ -126,11 +126,10 @@ var parameterRules = []rule{{
 	because("stage_in_shared_memory, with a narrow or flat vector, needs whole rows of a fixed length in each block, and no split grid"),
 }, {
 	func(f *fit) bool {
-		narrow := f.AccessWidth(f.c) < f.Widest()
-		return f.c.StreamLoads && (narrow || f.c.Staged || f.footprint.loaded == 0) ||
-			f.c.StreamStores && (narrow && !f.c.Staged || f.Shifts(f.c) || f.footprint.stored == 0)
+		narrow := f.AccessWidth(f.c) < f.Widest() && !f.c.Staged
+		return f.c.StreamLoads && (narrow || f.footprint.loaded == 0) || f.c.StreamStores && (narrow || f.Shifts(f.c) || f.footprint.stored == 0)
 	},
-	because("stream_loads and stream_stores need 16-byte accesses to full-size tensors, and loads that are not staged"),
+	because("stream_loads and stream_stores need 16-byte accesses to full-size tensors"),
 }, {
 	func(f *fit) bool {
 		return f.c.MaxRegisters != 0 && !within(24, MaxRegistersPerThread, f.c.MaxRegisters)

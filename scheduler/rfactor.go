@@ -1,6 +1,9 @@
 package scheduler
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // fewReads is as many partial results as it pays for each thread to read and
 // combine by itself, rather than to share the work out again.
@@ -63,7 +66,7 @@ func (s *Schedule) factorBlock(op *Op, sweeps bool) {
 	lanes, warps, _ := s.threadLevels()
 	first := s.rfactor(op, "thread", func(d Dim) bool { return !d.Binding.IsParallel() })
 	if sweeps {
-		s.steps[len(s.steps)-1] = append(s.steps[len(s.steps)-1], first)
+		s.steps[len(s.steps)-1] = append(s.steps[len(s.steps)-1], cmp.Or(first, op)) // a flat tile may leave nothing to reduce
 	}
 	warp, ok := op.Out[0].BoundTo(warps.binding)
 	if warps.factor == 1 || !ok {

@@ -41,6 +41,9 @@ func (s *Form) appendTilings(tilings []Config, anyway bool) []Config {
 			}
 			seen[c] = true
 		}
+		if c.MaxRegisters == 0 && s.Cooperative(c) && s.Registers(c) > cooperativeRegisters {
+			c.MaxRegisters = 2 * cooperativeRegisters
+		}
 		if f.c = c; f.brokenRule() == nil && (anyway || s.order != nil || !f.wasteful()) {
 			tilings = append(tilings, c)
 		}
@@ -56,7 +59,7 @@ func (s *Form) appendVariants(space []Config, c Config) []Config {
 	// Left alone, ptxas may take twice the registers that a tile needs.
 	if needed := f.registers(&c, &f.t); c.MaxRegisters == 0 && !s.Cooperative(c) {
 		for _, f.c.MaxRegisters = range []int{32, 48, 64, 96, 128} {
-			if f.c.MaxRegisters >= needed && f.minResident(&f.c, &f.t) > 1 {
+			if f.c.MaxRegisters >= needed+4 && f.minResident(&f.c, &f.t) > 1 {
 				caps = append(caps, f.c.MaxRegisters)
 				break
 			}
@@ -67,7 +70,7 @@ func (s *Form) appendVariants(space []Config, c Config) []Config {
 			break
 		}
 		for _, c.MaxRegisters = range caps {
-			for _, hints := range [][2]bool{{false, false}, {true, false}, {!c.Staged, true}} {
+			for _, hints := range [][2]bool{{false, false}, {true, false}, {true, true}} {
 				c.StreamLoads, c.StreamStores = hints[0], hints[1]
 				if f.c = c; f.brokenRule() == nil {
 					space = append(space, c)

@@ -135,14 +135,16 @@ func (s *Form) sharedBytes(c *Config, t *Tile) int {
 // SharedBytes is an upper bound on a block's shared memory.
 func (s *Form) SharedBytes(c Config) int { return s.sharedBytes(&c, new(s.Tile(c))) }
 
+// cooperativeRegisters is the cap of a cooperative kernel that has no other.
+const cooperativeRegisters = 64
+
 // minResident is the number of blocks that the kernel promises will fit on a
 // multiprocessor, which the compiler honours by limiting registers.
 func (s *Form) minResident(c *Config, t *Tile) int {
-	const whenCooperative = 64 // registers
 	if c.MaxRegisters == 0 && !s.Cooperative(*c) {
 		return 1
 	}
-	return max(s.Device.Resident(c.Threads(), cmp.Or(c.MaxRegisters, whenCooperative), s.sharedBytes(c, t)), 1)
+	return max(s.Device.Resident(c.Threads(), cmp.Or(c.MaxRegisters, cooperativeRegisters), s.sharedBytes(c, t)), 1)
 }
 
 // grid gives the bindings of the blocks along the kept and the reduced axes.

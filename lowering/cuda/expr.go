@@ -52,6 +52,7 @@ var functions = map[kir.Op][3]string{
 	kir.Op(fusion.Minimum): {"minimum", "minimum_f64", "minimum_i64"},
 	kir.FMA:                {"fmaf", "fma"},
 	kir.FastExp:            {"fast_exp"},
+	kir.FlushingExp:        {"flushing_exp"},
 	kir.FastDiv:            {"fast_div"},
 	kir.Funnel:             {2: "__funnelshift_r"},
 	kir.Shuffle:            {"shuffle_xor", "shuffle_xor", "shuffle_xor"},
@@ -138,7 +139,7 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 	if op, ok := operators[e.Op]; ok {
 		left, right := op.level, op.level+1
 		switch {
-		case e.Type == fusion.Bool && op.level == bitwise:
+		case e.Type == fusion.Bool && op.level == bitwise && !e.Any(isFloat): // on data, && would be a branch
 			op, left, right = logicalOperators[e.Op], logicalAnd, logicalAnd
 		case op.level == bitwise:
 			left, right = unary, unary
@@ -153,6 +154,8 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 	}
 	return p.call(functions[e.Op][column], e.Args...), unary
 }
+
+func isFloat(e *kir.Expr) bool { return e.Type.IsFloat() }
 
 func (p *printer) literal(e *kir.Expr) string {
 	v, whole := e.Type.Float(e.Bits), e.Type.Int(e.Bits)

@@ -56,6 +56,14 @@ __device__ __forceinline__ void copy_async(void *to, const void *from, int bytes
       : : "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes) : "memory");
 }
 
+// The same, of bytes that will not be needed again.
+__device__ __forceinline__ void copy_async_once(void *to, const void *from, int bytes) {
+  long long policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+      : : "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes), "l"(policy) : "memory");
+}
+
 __device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
 
 template <int Pending>
@@ -193,6 +201,13 @@ __device__ __forceinline__ i64 maximum_i64(i64 a, i64 b) { return a > b ? a : b;
 __device__ __forceinline__ i64 minimum_i64(i64 a, i64 b) { return a < b ? a : b; }
 
 __device__ __forceinline__ i64 abs_i64(i64 x) { return x < 0 ? -x : x; }
+
+// Gives 0 for a result below 2^-126.
+__device__ __forceinline__ float flushing_exp(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * 1.44269502f));
+  return y;
+}
 
 // Squaring exp(x / 2) keeps the results that the instruction would flush to 0.
 __device__ __forceinline__ float fast_exp(float x) {

@@ -114,7 +114,7 @@ func (p *printer) simple(stmt kir.Stmt) string {
 	case kir.Refresh:
 		return p.use("refresh") + "(" + s.Buffer.Name + ");"
 	case kir.CopyAsync:
-		return fmt.Sprintf("%s(&%s, &%s, %s);", p.use("copy_async"), p.expr(s.To), p.expr(s.From), p.expr(s.Bytes))
+		return fmt.Sprintf("%s(&%s, &%s, %s);", p.use(hinted("copy_async", s.Streaming)), p.expr(s.To), p.expr(s.From), p.expr(s.Bytes))
 	case kir.AwaitCopies:
 		return fmt.Sprintf("%s<%d>();", p.use("await_copies"), s.Pending)
 	case kir.Plain:

@@ -22,14 +22,15 @@ const (
 	Read        // an element of Buffer, at the indices Args
 	Position    // the index of the thread or block along Binding
 	Rem
-	FMA     // a * b + c, rounded once
-	FastExp // Exp, to about 2^-22 * (2 + |x|)
-	FastDiv // Div, to 2 units in the last place
-	Shuffle // a value from the lane whose number is this one's XOR a mask
-	Unpack  // element Args[1] of the 32-bit word Args[0]
-	Pack    // the 32-bit word that holds Args
-	Funnel  // the word that starts at bit Args[2] of the low word Args[0] and the high one Args[1]
-	Remote  // the shared element Args[0], of the cluster's block Args[1]
+	FMA         // a * b + c, rounded once
+	FastExp     // Exp, to about 2^-22 * (2 + |x|)
+	FlushingExp // the same, but 0 for a result that is not normal
+	FastDiv     // Div, to 2 units in the last place
+	Shuffle     // a value from the lane whose number is this one's XOR a mask
+	Unpack      // element Args[1] of the 32-bit word Args[0]
+	Pack        // the 32-bit word that holds Args
+	Funnel      // the word that starts at bit Args[2] of the low word Args[0] and the high one Args[1]
+	Remote      // the shared element Args[0], of the cluster's block Args[1]
 )
 
 // The operations of a fusion that lowering itself needs.
@@ -55,7 +56,7 @@ func (op Op) String() string {
 	if op < Var {
 		return fusion.Op(op).String()
 	}
-	return [...]string{"var", "read", "position", "rem", "fma", "fast_exp", "fast_div", "shuffle", "unpack", "pack", "funnel", "remote"}[op-Var]
+	return [...]string{"var", "read", "position", "rem", "fma", "fast_exp", "flushing_exp", "fast_div", "shuffle", "unpack", "pack", "funnel", "remote"}[op-Var]
 }
 
 // Expr is an immutable expression. A Var is known by its address.

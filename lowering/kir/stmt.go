@@ -64,7 +64,10 @@ type StoreVector struct {
 
 // CopyAsync starts to fill 16 bytes of shared memory at To: with Bytes bytes of
 // global memory at From, and then zeros.
-type CopyAsync struct{ To, From, Bytes *Expr }
+type CopyAsync struct {
+	To, From, Bytes *Expr
+	Streaming       bool
+}
 
 // AwaitCopies waits until at most Pending of the thread's groups of copies are unfinished.
 type AwaitCopies struct{ Pending int }
@@ -108,9 +111,11 @@ func (s Store) mapExprs(f mapper) Stmt { return Store{f(s.To), f(s.Value), s.Str
 func (s LoadVector) mapExprs(f mapper) Stmt {
 	return LoadVector{f(s.To), f(s.From), s.Count, s.Streaming}
 }
-func (s CopyAsync) mapExprs(f mapper) Stmt { return CopyAsync{f(s.To), f(s.From), f(s.Bytes)} }
-func (s Arrive) mapExprs(f mapper) Stmt    { return Arrive{s.Var, f(s.Counter)} }
-func (s Await) mapExprs(f mapper) Stmt     { return Await{f(s.Counter), f(s.Count)} }
+func (s CopyAsync) mapExprs(f mapper) Stmt {
+	return CopyAsync{f(s.To), f(s.From), f(s.Bytes), s.Streaming}
+}
+func (s Arrive) mapExprs(f mapper) Stmt { return Arrive{s.Var, f(s.Counter)} }
+func (s Await) mapExprs(f mapper) Stmt  { return Await{f(s.Counter), f(s.Count)} }
 
 func (s StoreVector) mapExprs(f mapper) Stmt {
 	values := slices.Clone(s.Values)

@@ -71,6 +71,12 @@ var commonF32 = map[kir.Op]Function{
 		each2(d, a, b, func(x, y uint64) uint64 { return bits32(max(f32(x), f32(y))) })
 	},
 	kir.Div: func(d, a, b, _ *Lanes) { each2(d, a, b, func(x, y uint64) uint64 { return bits32(f32(x) / f32(y)) }) },
+	kir.FlushingExp: Unary(func(x uint64) uint64 {
+		if power := float64(f32(x) * math.Log2E); !(power < -126) {
+			return bits32(float32(math.Exp2(power)))
+		}
+		return 0
+	}),
 	kir.FastExp: Unary(func(x uint64) uint64 {
 		root := float32(math.Exp(float64(f32(x)*(math.Log2E/2)) * math.Ln2))
 		return bits32(root * root)
@@ -155,7 +161,7 @@ var costs = map[kir.Op]int{
 	kir.Op(fusion.Neg): 0, kir.Op(fusion.Abs): 0, kir.Not: 0, // modifiers of an operand
 	kir.Op(fusion.Exp): 8, kir.Op(fusion.Log): 22, kir.Op(fusion.Tanh): 16, kir.Op(fusion.Erf): 26,
 	kir.Op(fusion.Sqrt): 8, kir.Op(fusion.Rsqrt): 4, kir.Div: 9, kir.Rem: 9,
-	kir.FastExp: 3, kir.FastDiv: 2,
+	kir.FastExp: 3, kir.FlushingExp: 2, kir.FastDiv: 2,
 }
 
 func cost(op kir.Op, t fusion.DType) int {

@@ -83,7 +83,7 @@ func (w *warp) countCopies(in *Instr, lanes mask) {
 		}
 	}
 	if read := copyRead; lanes != 0 {
-		read.Offset = in.Offset
+		read.Offset, read.Streaming = in.Offset, in.Streaming
 		w.open.ready = max(w.open.ready, w.countAccess(&read, w.operand(in.Src[0]), lanes))
 	}
 }

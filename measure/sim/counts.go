@@ -27,8 +27,8 @@ type sample struct {
 	// first time; rereadBytes those that L2 has lost by the time they come again.
 	firstBytes  map[*Buffer]float64
 	rereadBytes float64
-	touched     float64
-	lastTouch   map[uint64]float64 // by sector: touched, at the time
+	now         touch
+	lastTouch   map[uint64]touch // by sector
 
 	// readBytes is what is loaded from DRAM, in so many batches of one warp.
 	readBytes, batches float64
@@ -38,6 +38,22 @@ type sample struct {
 	pipelined bool
 }
 
+// touch is a moment in the filling of L2: the bytes that a block has brought in,
+// those that its sampled trips have, and which of its outermost loops it is in.
+type touch struct {
+	all, sampled float64
+	loop         int
+}
+
+// since is the bytes that came in after an earlier moment. Within a loop, what one
+// trip touches again the trip before it touched last.
+func (t touch) since(earlier touch) float64 {
+	if t.loop == earlier.loop {
+		return t.sampled - earlier.sampled
+	}
+	return t.all - earlier.all
+}
+
 // timing is one warp's time, if nothing else were running.
 type timing struct {
 	weight float64
@@ -45,10 +61,11 @@ type timing struct {
 	ready  []float64 // by register
 	// start is when the current stretch of straight code began. The compiler
 	// issues a stretch's loads from global memory at its start.
-	start float64
-	loads int
-	drams bool   // whether the stretch has loaded from DRAM
-	loops []trip // the innermost last
+	start     float64
+	loads     int
+	drams     bool   // whether the stretch has loaded from DRAM
+	loops     []trip // the innermost last
+	outermost int    // how many outermost loops it has come to
 }
 
 // trip is the weight round a loop, and when its current trip began.
@@ -75,7 +92,9 @@ func (w *warp) issue(in *Instr) {
 	case Fence:
 		t.clock += l2Cycles
 	case Loop:
-		t.loops = append(t.loops, trip{t.weight, t.clock})
+		if t.loops = append(t.loops, trip{t.weight, t.clock}); len(t.loops) == 1 {
+			t.outermost++
+		}
 		t.newStretch()
 	case Next:
 		loop := &t.loops[len(t.loops)-1]
@@ -95,7 +114,7 @@ func (b *block) meetAtBarrier(in *Instr) {
 	b.sample.barriers += b.warps[0].timing.weight
 	latest, cycles := 0.0, float64(sharedCycles)
 	if in.Cluster {
-		cycles = l2Cycles
+		cycles = clusterCycles
 	}
 	for _, w := range b.warps {
 		latest = max(latest, w.timing.clock)
@@ -126,6 +145,10 @@ func (w *warp) countAccess(in *Instr, addresses *Lanes, lanes mask) (ready float
 	var room [4 * scheduler.WarpSize]uint64
 	ready = t.clock + l2Cycles
 	switch {
+	case in.Shared && addresses[lanes.first()]>>remoteShift != 0:
+		// Each block that is read takes a request of its own, over the cluster's network.
+		s.wavefronts += float64(len(distinct(in, addresses, lanes, lineBytes, room[:0]))) * remoteWavefronts * t.weight
+		ready = t.start + clusterCycles
 	case in.Shared:
 		words := distinct(in, addresses, lanes, 4, room[:0])
 		var perBank [banks]int
@@ -159,21 +182,23 @@ func (w *warp) countSectors(in *Instr, b *Buffer, sectors []uint64) (cycles floa
 	// memory for its own multiprocessors.
 	capacity := float64(w.Device.L2Bytes) / 2 / float64(min(w.blocks(), w.resident()*w.Device.SMs))
 	var missed float64
+	s.now.loop = t.outermost
 	for _, sector := range sectors {
 		last, seen := s.lastTouch[sector]
 		switch {
 		case !seen:
 			s.firstBytes[b] += bytes
 			missed += bytes
-		case s.touched-last > capacity && in.Kind == Load:
+		case s.now.since(last) > capacity && in.Kind == Load:
 			s.rereadBytes += bytes
 			missed += bytes
 		}
-		if !seen || in.Kind == Store || s.touched-last > l1Bytes/float64(w.resident()) {
-			s.l2Bytes += bytes
-			s.touched += bytes
+		if !seen || in.Kind == Store || s.now.since(last) > l1Bytes/float64(w.resident()) {
+			if s.l2Bytes += bytes; !in.Streaming {
+				s.now.all, s.now.sampled = s.now.all+bytes, s.now.sampled+sectorBytes
+			}
 		}
-		s.lastTouch[sector] = s.touched
+		s.lastTouch[sector] = s.now
 	}
 	if missed == 0 || w.minor(b) || b.Use != ReadOnly {
 		return l2Cycles

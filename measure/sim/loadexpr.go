@@ -74,6 +74,10 @@ func (l *irLoader) expr(e *kir.Expr) Reg {
 			}
 		})
 	}
+	// Choosing between a value and an update of it is an update under a predicate.
+	if e.Op == kir.Where && e.Args[1].Op == kir.Add && e.Args[1].Args[0] == e.Args[2] {
+		return l.compute(key, words(e.Type), 0, func() Function { return Operation(e.Op, from) })
+	}
 	return l.operate(e.Op, from, args[:len(e.Args)]...)
 }
 

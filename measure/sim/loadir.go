@@ -78,12 +78,14 @@ func (l *irLoader) stmt(stmt kir.Stmt) {
 		l.store(s)
 	case kir.LoadVector:
 		in := l.access(Load, s.From, s.To.Type.Size())
+		in.Streaming = s.Streaming
 		for i := range s.Count {
 			in.Dst = append(in.Dst, l.local(s.To, i, true))
 		}
 		l.Emit(in)
 	case kir.StoreVector:
 		l.write(s.To, s.Values...)
+		l.Code[len(l.Code)-1].Streaming = s.Streaming
 	case kir.Arrive:
 		in := l.access(AtomicAdd, s.Counter, fusion.I32.Size())
 		in.Dst, in.Src = []Reg{l.NewReg(1)}, append(in.Src, l.Const(1))
@@ -100,7 +102,7 @@ func (l *irLoader) stmt(stmt kir.Stmt) {
 		}
 	case kir.CopyAsync:
 		in := l.access(Copy, s.From, scheduler.VectorBytes)
-		in.Src = append(in.Src, l.address(s.To), l.expr(s.Bytes))
+		in.Src, in.Streaming = append(in.Src, l.address(s.To), l.expr(s.Bytes)), s.Streaming
 		l.Emit(in)
 	case kir.AwaitCopies:
 		l.Emit(Instr{Kind: Await, Trips: int64(s.Pending), Cost: 1})

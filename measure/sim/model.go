@@ -8,14 +8,20 @@ import (
 
 // The constants of the counts: round figures for recent data-centre cards.
 const (
-	issueCycles  = 2 // between instructions of one warp
-	sharedCycles = 30
-	l2Cycles     = 300
-	dramCycles   = 900 // under load
+	issueCycles   = 2 // between instructions of one warp
+	sharedCycles  = 30
+	clusterCycles = 250
+	l2Cycles      = 300
+	dramCycles    = 900 // under load
 
 	l1Bytes          = 128 << 10
 	l2BytesPerCycle  = 48  // into one multiprocessor
 	cyclesPerBlock   = 1.2 // to hand a block to a multiprocessor
+	cyclesPerWarp    = 8   // to start it
+	remoteWavefronts = 4   // for a line of another block's shared memory
+	// narrowLoss is the share of the bandwidth that accesses of under 16 bytes are
+	// assumed to lose: they keep less in flight for the same number of requests.
+	narrowLoss       = 0.08
 	zeroingMicros    = 1.0
 	spillInstruction = 4 // for each register that does not fit, and each trip
 )
@@ -34,7 +40,7 @@ var Fitted = Model{ReadEfficiency: 0.94, CopyEfficiency: 0.91, LaunchMicros: 2, 
 
 // Work is what one launch asks of each part of a card.
 type Work struct {
-	read, written float64 // bytes of DRAM
+	read, written, narrow float64 // bytes of DRAM
 	// Of the busiest multiprocessor. The rest are in cycles.
 	instructions                       float64
 	fromL2, accesses, latency, handing float64
@@ -51,7 +57,7 @@ func (m Model) Micros(d scheduler.Device, launches []Work) (total float64) {
 	const sharpness = 6
 	for _, w := range launches {
 		copied := 2 * min(w.read, w.written)
-		dram := (copied/m.CopyEfficiency + (w.read+w.written-copied)/m.ReadEfficiency) / (d.BandwidthGBs * 1e3) * d.ClockMHz
+		dram := (copied/m.CopyEfficiency + (w.read+w.written-copied)/m.ReadEfficiency + narrowLoss*w.narrow) / (d.BandwidthGBs * 1e3) * d.ClockMHz
 		issuing := w.instructions / m.IssuedPerCycle
 		var sum float64
 		for _, limit := range [...]float64{dram, issuing, w.fromL2, w.accesses, w.latency, w.handing} {

@@ -33,7 +33,7 @@ type Profile struct {
 
 // sampleBlock runs one block for its counts.
 func (m *Machine) sampleBlock(id, arrived int) (*sample, error) {
-	m.sample = &sample{arrived: uint64(arrived), firstBytes: map[*Buffer]float64{}, lastTouch: map[uint64]float64{}}
+	m.sample = &sample{arrived: uint64(arrived), firstBytes: map[*Buffer]float64{}, lastTouch: map[uint64]touch{}}
 	m.spare = nil
 	defer func() { m.sample, m.spare = nil, nil }()
 	return m.sample, m.RunBlocks(0, id)
@@ -81,7 +81,7 @@ func (m *Machine) total(s *sample) Profile {
 		SharedAccesses: s.sharedAccesses * blocks, BankConflicts: s.conflicts * blocks,
 		Registers: m.registers(), Spilled: m.Program.Registers - m.registers(), SharedBytes: m.Program.SharedBytes(),
 		Resident: resident, Occupancy: float64(resident*m.threads()) / float64(m.Device.ThreadsPerSM),
-		Waves: blocks / float64(resident*m.Device.SMs),
+		Waves: blocks / float64(resident*m.Device.ClusteredSMs(m.clusterSize())),
 	}
 	for _, b := range m.Buffers {
 		// Blocks that share a sector run together, and the workspace stays in L2.
@@ -97,11 +97,11 @@ func (m *Machine) total(s *sample) Profile {
 }
 
 func (m *Machine) work(p Profile, s *sample) Work {
-	busiest := float64(scheduler.CeilDiv(m.blocks(), m.Device.SMs)) // blocks on one multiprocessor
+	busiest := float64(scheduler.CeilDiv(m.blocks(), m.Device.ClusteredSMs(m.clusterSize()))) // blocks on one multiprocessor
 	spills := float64(p.Spilled*spillInstruction*scheduler.CeilDiv(m.threads(), scheduler.WarpSize)) * max(s.batches, 1)
 	w := Work{
 		instructions: busiest * s.instructions, fromL2: busiest * s.l2Bytes / l2BytesPerCycle, accesses: busiest * (s.wavefronts + spills),
-		latency: math.Ceil(p.Waves) * s.cycles, handing: float64(m.blocks()) * cyclesPerBlock,
+		narrow: min(p.NarrowBytes, p.DRAMBytes), latency: math.Ceil(p.Waves) * (s.cycles + cyclesPerWarp*float64(m.threads()/scheduler.WarpSize)), handing: float64(m.blocks()) * cyclesPerBlock,
 	}
 	for _, b := range m.Buffers {
 		if b.Use == WriteOnce {

@@ -50,13 +50,14 @@ type Instr struct {
 	Guard  Reg
 	Unless bool
 
-	Shared   bool // whether the address is in shared memory
-	Volatile bool // whether a load is one that waits for another block
-	Cached   bool // whether a load goes through a cache that other threads' writes do not reach
-	Cluster  bool // whether a barrier is the cluster's
-	Relaxed  bool // whether it then orders no accesses between blocks
-	Size     int
-	Offset   int64
+	Shared    bool // whether the address is in shared memory
+	Volatile  bool // whether a load is one that waits for another block
+	Cached    bool // whether a load goes through a cache that other threads' writes do not reach
+	Streaming bool // whether the caches give up what it touches first
+	Cluster   bool // whether a barrier is the cluster's
+	Relaxed   bool // whether it then orders no accesses between blocks
+	Size      int
+	Offset    int64
 
 	Binding scheduler.Binding
 	Target  int

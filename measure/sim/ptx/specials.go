@@ -36,6 +36,13 @@ var specials = map[string]func(*translator, scalar){
 		t.emit(sim.Instr{Kind: sim.Barrier})
 	},
 	"barrier": (*translator).clusterBarrier, "cp": (*translator).copyAsync,
+	"createpolicy": func(t *translator, of scalar) {
+		if t.take("fractional"); t.take("L2::evict_first") == "" {
+			t.fail(errUnknown)
+		}
+		t.operands[1] = "0" // only a hint reads it
+		t.compute(sim.Move, of)
+	},
 	"mapa": func(t *translator, of scalar) {
 		if t.take("shared::cluster") == "" {
 			t.fail(errUnknown)
@@ -66,7 +73,7 @@ func (t *translator) copyAsync(scalar) {
 		t.emit(sim.Instr{Kind: sim.Await, Trips: int64(t.fixed(t.operands[0]))})
 	case "async.cg":
 		to := t.source(strings.Trim(t.operands[0], "[]"), word)
-		if t.take("shared") == "" || len(t.operands) != 4 || t.fixed(t.operands[2]) != scheduler.VectorBytes {
+		if t.take("shared") == "" || len(t.operands) < 4 || t.fixed(t.operands[2]) != scheduler.VectorBytes {
 			t.fail(errUnknown)
 			return
 		}
@@ -117,8 +124,7 @@ func (t *translator) move(of scalar) {
 // access starts an instruction on the address [base+offset].
 func (t *translator) access(kind sim.Kind, address string, of scalar) sim.Instr {
 	t.take("v2", "v4")
-	t.take("cs") // only a hint
-	in := sim.Instr{Kind: kind, Size: of.bits / 8, Shared: strings.HasPrefix(t.take("global", "shared", "shared::cluster"), "shared")}
+	in := sim.Instr{Kind: kind, Streaming: t.take("cs", "L2::cache_hint") != "", Size: of.bits / 8, Shared: strings.HasPrefix(t.take("global", "shared", "shared::cluster"), "shared")}
 	base, offset, displaced := strings.Cut(strings.Trim(address, "[]"), "+")
 	if in.Src = []sim.Reg{t.source(base, scalars["b64"])}; displaced {
 		in.Offset = int64(t.fixed(offset))
