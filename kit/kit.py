@@ -179,6 +179,8 @@ def comparison(stage: Stage) -> None:
 
 def recordings(stage: Stage) -> None:
     database = stage.dir / "recorded.db"
+    if (tuned := WORK / "b" / "tuned.db").exists():
+        stage.run("exports", [sys.executable, "exports.py", "cpu" if stage.rehearsal else "cuda", str(tuned)], 90)
     stage.tune("sweep", stage.fit([parse(line) for line in SWEEP]), stage.dir / "sweep.db", stage.left() / 2, "--min-gain=0")
     for line in SPACES[:: 6 if stage.rehearsal else 1]:
         if stage.left() < 10:

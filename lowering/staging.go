@@ -33,8 +33,8 @@ func (s site) copyIn(op *scheduler.Op) kir.Stmt {
 func (l *lowerer) bytesLeft(element *kir.Expr) *kir.Expr {
 	size := int64(element.Type.Size())
 	left, whole := minus(element.Buffer.Shape[0], element.Args[0]), l.constant(scheduler.VectorBytes/size)
-	part := kir.Apply(kir.Where, kir.Apply(kir.Lt, left, l.constant(0)), l.constant(0), left)
-	return kir.Apply(kir.Where, kir.Apply(kir.Lt, left, whole), part, whole).As(fusion.I32).Times(kir.Int(fusion.I32, size))
+	left = kir.Apply(kir.Op(fusion.Minimum), kir.Apply(kir.Op(fusion.Maximum), left, l.constant(0)), whole)
+	return left.As(fusion.I32).Times(kir.Int(fusion.I32, size))
 }
 
 // stage lays the staged buffers out. If threads' own vectors are too narrow or too

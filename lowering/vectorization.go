@@ -101,7 +101,8 @@ func (v vector) perAccess() int { return min(v.width&-v.width, scheduler.VectorB
 
 // streams reports whether the accesses can take a statement's hint.
 func (v vector) streams(s kir.Store) bool {
-	return s.Streaming && v.perAccess()*v.size == scheduler.VectorBytes && !s.To.Buffer.Space.IsShared()
+	return s.Streaming && v.perAccess()*v.size == scheduler.VectorBytes && !s.To.Buffer.Space.IsShared() &&
+		(s.To.Buffer.Space.IsGlobal() || s.Value.Buffer.Space.IsGlobal())
 }
 
 func (v vector) at(e *kir.Expr, lane int) *kir.Expr {

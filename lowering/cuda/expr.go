@@ -58,6 +58,8 @@ var functions = map[kir.Op][3]string{
 	kir.Shuffle:            {"shuffle_xor", "shuffle_xor", "shuffle_xor"},
 }
 
+var narrowFunctions = map[kir.Op]string{kir.Op(fusion.Maximum): "max", kir.Op(fusion.Minimum): "min"}
+
 // use notes that the kernel needs a name, in case it is a helper's.
 func (p *printer) use(name string) string {
 	p.helpers |= helperNamed[name]
@@ -147,6 +149,9 @@ func (p *printer) format(e *kir.Expr) (string, precedence) {
 			left = right
 		}
 		return p.within(e.Args[0], left) + op.text + p.within(e.Args[1], right), op.level
+	}
+	if name, ok := narrowFunctions[e.Op]; ok && e.Type == fusion.I32 {
+		return p.call(name, e.Args...), unary
 	}
 	column := 2
 	if e.Type.IsFloat() {

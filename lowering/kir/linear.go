@@ -38,7 +38,11 @@ func (t Term) rank() int64 {
 
 func (s *Sum) add(e *Expr, scale int64) {
 	if v, ok := e.Int64(); ok {
-		s.Terms = append(s.Terms, Term{nil, v * scale})
+		if i := slices.IndexFunc(s.Terms, func(t Term) bool { return t.Factor == nil }); i >= 0 {
+			s.Terms[i].Scale += v * scale
+		} else {
+			s.Terms = append(s.Terms, Term{nil, v * scale})
+		}
 		return
 	}
 	if e.Op == Add || e.Op == Sub {
@@ -86,14 +90,12 @@ func (s Sum) Onto(total *Expr) *Expr {
 	return total
 }
 
-// Constant is the total of the terms that have no factor.
-func (s Sum) Constant() (total int64) {
-	for _, t := range s.Terms {
-		if t.Factor == nil {
-			total += t.Scale
-		}
+// Constant is the term that has no factor.
+func (s Sum) Constant() int64 {
+	if last := s.Terms[len(s.Terms)-1]; last.Factor == nil {
+		return last.Scale
 	}
-	return total
+	return 0
 }
 
 // Expr is the sum as an expression.

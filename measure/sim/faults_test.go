@@ -79,7 +79,11 @@ func TestEachCheckCatchesAPlantedFault(t *testing.T) {
 		{"every warp writes the result", "sum", block, replacing(0, func(s kir.If) bool {
 			return s.Cond.Op == kir.Eq && s.Cond.Args[0].Name == "ty"
 		}, func(s kir.If) []kir.Stmt { return slices.Concat(s.Then, s.Then) }), sim.Race},
-		{"no bounds test", "sum", block, replacing(0, func(s kir.If) bool { return s.Bounds && s.Cond.Args[1].Op == kir.Const }, unguard), sim.OutOfBounds},
+		{"no bounds test", "sum", block, func(k *kir.Kernel) {
+			for range 2 { // the load's, and the addition's
+				replacing(0, func(s kir.If) bool { return s.Bounds && s.Cond.Args[1].Op == kir.Const }, unguard)(k)
+			}
+		}, sim.OutOfBounds},
 		{"a load before the start", "sum", block, shifted(-4), sim.OutOfBounds},
 		{"a load off its alignment", "sum", block, shifted(1), sim.Misaligned},
 		{"a partial result not written", "sum", block, replacing(0, storeTo(kir.Shared), onlyBelow[kir.Store](scheduler.ThreadY, 3)), sim.Unwritten},
