@@ -33,7 +33,7 @@ func allocate(l *lowerer) {
 			operations += size[in]
 		}
 		onTheSpot := len(t.Uses) == 1 && slices.Equal(f.loops, l.facts[t.Uses[0]].loops)
-		if f.folded = f.use == kir.FMA || onTheSpot && operations < maxFolded || l.isConstant(op); f.folded {
+		if f.folded = f.use == kir.FMA || onTheSpot && operations < maxFolded || l.isConstant(op) || op.Node.Op == fusion.Iota; f.folded {
 			size[t] = operations
 		}
 	}

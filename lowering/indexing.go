@@ -185,13 +185,6 @@ func (s site) compute(op *scheduler.Op) *kir.Expr {
 	for i, in := range op.In {
 		args[i] = s.value(in)
 	}
-	// A 32-bit position compares alike with a number that is clamped to 32 bits.
-	for i, arg := range args {
-		if n.Op.IsComparison() && op.In[i].Def.Kind == scheduler.Compute && op.In[i].Def.Node.Op == fusion.Iota && arg.Op == kir.Cast && arg.Args[0].Type == fusion.I32 {
-			args[i], args[1-i] = arg.Args[0], args[1-i].As(fusion.I32)
-			break
-		}
-	}
 	if use := s.facts[op].use; use != 0 {
 		return kir.Apply(use, args...)
 	}

@@ -71,9 +71,28 @@ func (b tensorBuilder) tensor(n *fusion.Node, sweep int) *Tensor {
 		in := b.tensor(arg, sweep)
 		op.In, roots = append(op.In, in), roots|in.storedRoots(b.Reduced)
 	}
+	if n.Op.IsComparison() {
+		b.narrow(op)
+	}
 	b.built[key] = b.newTensor(name, n.Type, roots)
 	b.add(op, b.built[key])
 	return b.built[key]
+}
+
+// narrow has a comparison with a position made in 32 bits, if that fits. The other
+// operand saturates, which leaves the outcome as it is.
+func (b tensorBuilder) narrow(op *Op) {
+	if slices.ContainsFunc(op.Node.Args, func(n *fusion.Node) bool { return n.Op == fusion.Iota && b.positionType(n.Over) == fusion.I32 }) {
+		for i, in := range op.In {
+			op.In[i] = b.cast(in, fusion.I32, op.Sweep)
+		}
+	}
+}
+
+func (b tensorBuilder) cast(in *Tensor, to fusion.DType, sweep int) *Tensor {
+	t := b.newTensor("cast", to, in.storedRoots(b.Reduced))
+	b.add(&Op{Kind: Compute, Node: &fusion.Node{ID: OwnNode, Op: fusion.Cast, Type: to}, In: []*Tensor{in}, Sweep: sweep}, t)
+	return t
 }
 
 func (b tensorBuilder) stage(n *fusion.Node) *Tensor {
@@ -127,24 +146,22 @@ func (b tensorBuilder) reduce(reductions []*fusion.Node, sweep int) *Op {
 			state(n.Op.String()+"_state", operand)
 		}
 		if n.Op.IsArg() {
-			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: b.positionType(), Axes: n.Over, Over: n.Over}, sweep)
+			operand = b.tensor(&fusion.Node{Op: fusion.Iota, Type: b.positionType(n.Over), Axes: n.Over, Over: n.Over}, sweep)
 		}
 		b.built[instance{n, everySweep}] = state(n.Op.String(), operand)
 	}
 	b.add(op, states...)
 	for _, n := range reductions {
 		if key := (instance{n, everySweep}); b.built[key].Type != n.Type {
-			widen := &Op{Kind: Compute, Node: &fusion.Node{ID: OwnNode, Op: fusion.Cast, Type: n.Type}, In: []*Tensor{b.built[key]}, Sweep: sweep + 1}
-			b.built[key] = b.newTensor("position", n.Type, b.Kept)
-			b.add(widen, b.built[key])
+			b.built[key] = b.cast(b.built[key], n.Type, sweep+1)
 		}
 	}
 	return op
 }
 
-// positionType is the narrowest that holds every position in a row.
-func (s *Form) positionType() fusion.DType {
-	if s.Problem.Dynamic&s.Reduced == 0 && s.rowLength <= math.MaxInt32 {
+// positionType is the narrowest that holds every position within some axes.
+func (s *Form) positionType(axes fusion.Axes) fusion.DType {
+	if s.Problem.Dynamic&axes == 0 && s.Problem.Shape.Count(axes) < math.MaxInt32 {
 		return fusion.I32
 	}
 	return fusion.I64

@@ -140,5 +140,11 @@ func (s *Form) registers(c *Config, t *Tile) int {
 	if s.AccessWidth(*c)*s.footprint.narrowest < word { // nothing is packed
 		perElement = max(perElement, word)
 	}
+	if s.Reduced.Len() > 1 && !c.Schedule3D { // each vector has an address of its own
+		states += c.ReduceUnroll * word
+	}
+	if c.Combined { // loop counters and pointers live throughout
+		states += 8 * word
+	}
 	return overhead + (elements*perElement+states)/word
 }

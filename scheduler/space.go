@@ -41,8 +41,10 @@ func (s *Form) appendTilings(tilings []Config, anyway bool) []Config {
 			}
 			seen[c] = true
 		}
-		if c.MaxRegisters == 0 && s.Cooperative(c) && s.Registers(c) > cooperativeRegisters {
-			c.MaxRegisters = 2 * cooperativeRegisters
+		if c.MaxRegisters == 0 && s.Cooperative(c) {
+			if needed := s.Registers(c); needed > cooperativeRegisters {
+				c.MaxRegisters = min(ceilPower(int64(needed), 1, 256), MaxRegistersPerThread)
+			}
 		}
 		if f.c = c; f.brokenRule() == nil && (anyway || s.order != nil || !f.wasteful()) {
 			tilings = append(tilings, c)

@@ -106,6 +106,8 @@ func (e *Expr) As(t fusion.DType) *Expr {
 	switch {
 	case e.Type == t:
 		return e
+	case e.Op == Cast && e.Type == fusion.I64 && e.Args[0].Type == t && !t.IsFloat():
+		return e.Args[0] // widened, and narrowed again
 	case e.Op == Const:
 		return Constant(t, t.Convert(e.Type, e.Bits))
 	}

@@ -51,7 +51,11 @@ func (l *irLoader) expr(e *kir.Expr) Reg {
 	}
 	var args [3]Reg
 	for i, arg := range e.Args {
-		args[i] = l.expr(arg)
+		if e.Op == kir.Eq && arg.Op == kir.Add && arg.Type == fusion.I32 {
+			args[i] = l.sum(arg) // the compiler takes the variable part across, once, and compares with constants
+		} else {
+			args[i] = l.expr(arg)
+		}
 	}
 	from := e.Args[len(e.Args)-1].Type
 	key := computation{e.Op, from, e.Type, args}
@@ -79,6 +83,16 @@ func (l *irLoader) expr(e *kir.Expr) Reg {
 		return l.compute(key, words(e.Type), 0, func() Function { return Operation(e.Op, from) })
 	}
 	return l.operate(e.Op, from, args[:len(e.Args)]...)
+}
+
+// sum computes an index, whose constant part costs nothing.
+func (l *irLoader) sum(e *kir.Expr) Reg {
+	variable, fixed := l.affine(e)
+	constant := l.Const(e.Type.FromInt(fixed))
+	if variable == 0 {
+		return constant
+	}
+	return l.compute(computation{kir.Add, e.Type, e.Type, [3]Reg{variable, constant}}, 0, 0, func() Function { return Operation(kir.Add, e.Type) })
 }
 
 func (l *irLoader) operate(op kir.Op, t fusion.DType, args ...Reg) Reg {

@@ -33,10 +33,13 @@ type Model struct {
 	LaunchMicros                   float64
 	// IssuedPerCycle is the warp instructions of one multiprocessor.
 	IssuedPerCycle float64
+	// Sharpness is the exponent of the norm that joins the limits.
+	Sharpness float64
 }
 
-// Fitted is the model that fits published timings best: see docs/performance.md.
-var Fitted = Model{ReadEfficiency: 0.94, CopyEfficiency: 0.91, LaunchMicros: 2, IssuedPerCycle: 3.4}
+// Fitted is the model that fits published timings best, but for the cost of a launch,
+// which they cannot tell from that of their timer. See docs/performance.md.
+var Fitted = Model{ReadEfficiency: 0.96, CopyEfficiency: 0.918, LaunchMicros: 2, IssuedPerCycle: 4, Sharpness: 3.71}
 
 // Work is what one launch asks of each part of a card.
 type Work struct {
@@ -54,16 +57,15 @@ type Work struct {
 // Micros joins the limits on each launch. The tightest sets its time, and one that
 // is nearly as tight adds to it, since they never overlap perfectly.
 func (m Model) Micros(d scheduler.Device, launches []Work) (total float64) {
-	const sharpness = 6
 	for _, w := range launches {
 		copied := 2 * min(w.read, w.written)
 		dram := (copied/m.CopyEfficiency + (w.read+w.written-copied)/m.ReadEfficiency + narrowLoss*w.narrow) / (d.BandwidthGBs * 1e3) * d.ClockMHz
 		issuing := w.instructions / m.IssuedPerCycle
 		var sum float64
 		for _, limit := range [...]float64{dram, issuing, w.fromL2, w.accesses, w.latency, w.handing} {
-			sum += math.Pow(limit, sharpness)
+			sum += math.Pow(limit, m.Sharpness)
 		}
-		if total += m.LaunchMicros + (math.Pow(sum, 1.0/sharpness)+w.exposure*min(dram, issuing)+w.after)/d.ClockMHz; w.zeroes {
+		if total += m.LaunchMicros + (math.Pow(sum, 1/m.Sharpness)+w.exposure*min(dram, issuing)+w.after)/d.ClockMHz; w.zeroes {
 			total += zeroingMicros
 		}
 	}
