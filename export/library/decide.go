@@ -43,15 +43,13 @@ func productOf(array string, axes fusion.Axes) string {
 
 func product(axes fusion.Axes) string { return productOf("n", axes) }
 
-// region is the shapes at which a kernel is offered: those from lo to hi whose
-// innermost extent has a multiple.
+// region is the shapes from lo to hi, with what a dispatcher does at them.
 type region struct {
-	lo, hi   fusion.Shape
-	multiple int64
-	kernel   *Kernel
+	lo, hi fusion.Shape
+	steps  []Step
 }
 
-// decide makes a search tree that offers the kernels of the regions that have a
+// decide makes a search tree that takes the steps of the regions that have a
 // shape, in their order. Its depth is the logarithm of their number.
 func decide(extents []string, regions []region) []Step {
 	rank := len(extents)
@@ -64,35 +62,25 @@ type cell struct {
 	lo, hi  fusion.Shape
 }
 
-func (c cell) decide(all []region) []Step {
-	var regions, covering []region
-	for _, r := range all {
-		meets, covers := true, true
-		for axis := range c.lo {
-			meets = meets && r.lo[axis] <= c.hi[axis] && c.lo[axis] <= r.hi[axis]
-			covers = covers && r.lo[axis] <= c.lo[axis] && c.hi[axis] <= r.hi[axis]
-		}
-		hides := func(first region) bool { return first.kernel == r.kernel && r.multiple%first.multiple == 0 }
-		if !meets || slices.ContainsFunc(covering, hides) {
-			continue
-		}
-		if regions = append(regions, r); covers {
-			covering = append(covering, r)
+func (c cell) misses(r region) bool {
+	for axis := range c.lo {
+		if r.hi[axis] < c.lo[axis] || c.hi[axis] < r.lo[axis] {
+			return true
 		}
 	}
+	return false
+}
+
+func (c cell) decide(all []region) (steps []Step) {
+	regions := slices.DeleteFunc(slices.Clone(all), c.misses)
 	// Inner extents come first, since they part the regions without cutting any.
 	for axis := range slices.Backward(c.lo) {
 		if cuts := c.cuts(axis, regions); cuts != nil {
 			return c.branch(axis, cuts, regions)
 		}
 	}
-	var steps []Step
 	for _, r := range regions {
-		offer := []Step{{Kernel: r.kernel}}
-		if r.multiple > 1 {
-			offer = when(fmt.Sprintf("%s %% %d == 0", c.extents[len(c.extents)-1], r.multiple), offer, nil)
-		}
-		steps = append(steps, offer...)
+		steps = append(steps, r.steps...)
 	}
 	return steps
 }
@@ -112,7 +100,12 @@ func (c cell) branch(axis int, cuts []int64, regions []region) []Step {
 	if !slices.ContainsFunc(regions, func(r region) bool { return r.lo[axis] != only || r.hi[axis] != only }) {
 		return when(test("==", only), c.part(axis, only, only).decide(regions), nil)
 	}
-	cut := cuts[(len(cuts)-1)/2]
+	// A region of one extent has a cut on either side, and one test then finds it.
+	middle := (len(cuts) - 1) / 2
+	if middle+2 < len(cuts) && cuts[middle+1] == cuts[middle]+1 {
+		middle++
+	}
+	cut := cuts[middle]
 	then, otherwise := c.part(axis, c.lo[axis], cut).decide(regions), c.part(axis, cut+1, c.hi[axis]).decide(regions)
 	if then == nil {
 		return when(test(">", cut), otherwise, nil)

@@ -28,7 +28,7 @@ func offered(t *testing.T, steps []library.Step, n fusion.Shape) (kernels []*lib
 	}
 	names := starlark.StringDict{"n": extents}
 	eval := func(text string) starlark.Value {
-		value, err := starlark.EvalOptions(new(syntax.FileOptions), new(starlark.Thread), "", strings.ReplaceAll(text, "/", "//"), names)
+		value, err := starlark.EvalOptions(new(syntax.FileOptions), new(starlark.Thread), "", strings.NewReplacer("/", "//", "&&", "and").Replace(text), names)
 		testkit.Must(t, err)
 		return value
 	}

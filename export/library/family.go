@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/fusion"
@@ -37,8 +38,19 @@ type form struct {
 	fold  []fusion.Axes
 	units fusion.Axes
 
-	exact, ranged []region
+	winners []winner
+	ranges  []region
 }
+
+// winner is the kernel that won at a shape.
+type winner struct {
+	*Kernel
+	shape fusion.Shape
+	// fixed reports whether the inner extents are constants of the kernel.
+	fixed bool
+}
+
+func (w winner) from(lo, hi fusion.Shape) region { return region{lo, hi, []Step{{Kernel: w.Kernel}}} }
 
 // adopt adds a new signature, and puts it in its family.
 func (l *Library) adopt(s *Signature) error {
@@ -97,16 +109,16 @@ func (f *Family) addEntry(l *Library, w *written, e *db.Entry) error {
 	if err != nil {
 		return err
 	}
-	winner, err := l.Winner(e)
+	lowered, err := l.Winner(e)
 	if err != nil {
 		return err
 	}
-	if winner.Stale {
+	if lowered.Stale {
 		l.stale++
 	}
-	k := f.kernel(in, winner)
+	k := f.kernel(in, lowered)
 	k.Notes = append(k.Notes, fmt.Sprintf("Won at %s, in %.2f us %s", e.Label.Shape, e.Winner.Micros, l.Timing()))
-	in.exact = append(in.exact, region{lo: e.Shape, hi: e.Shape, multiple: 1, kernel: k})
+	in.winners = append(in.winners, winner{k, e.Shape, e.Dynamic == 0})
 	return nil
 }
 
@@ -129,9 +141,24 @@ func (f *Family) addRange(l *Library, w *written, r *db.Range) error {
 		kernels[i] = f.kernel(in, k)
 		kernels[i].Notes = append(kernels[i].Notes, fmt.Sprintf("Serves part of %s, by %s times", r.Label.Shape, l.Timing()))
 	}
+	var steps []Step
 	for _, rule := range r.Rules {
-		in.ranged = append(in.ranged, region{r.Lo, rule.UpTo, rule.Multiple, kernels[rule.Kernel]})
+		offer, extents := []Step{{Kernel: kernels[rule.Kernel]}}, in.extents()
+		var tests []string
+		for axis, extent := range extents {
+			if rule.UpTo[axis] < r.Hi[axis] {
+				tests = append(tests, fmt.Sprintf("%s <= %d", extent, rule.UpTo[axis]))
+			}
+		}
+		if rule.Multiple > 1 {
+			tests = append(tests, fmt.Sprintf("%s %% %d == 0", extents[len(extents)-1], rule.Multiple))
+		}
+		if tests != nil {
+			offer = when(strings.Join(tests, " && "), offer, nil)
+		}
+		steps = append(steps, offer...)
 	}
+	in.ranges = append(in.ranges, region{r.Lo, r.Hi, steps})
 	return nil
 }
 
@@ -143,32 +170,41 @@ func reducedAxes(g *fusion.Graph) fusion.Axes {
 	return 0
 }
 
-// neighbours gives each tuned shape the batch sizes that are nearer to it, by
-// ratio, than to another with the same inner extents.
-func (in *form) neighbours() (regions []region) {
-	rest := func(a, b region) int {
-		return cmp.Or(cmp.Compare(b.kernel.pitch, a.kernel.pitch), slices.Compare(a.lo[1:], b.lo[1:]))
+// exact gives each winner its own shape.
+func (in *form) exact() (regions []region) {
+	for _, w := range in.winners {
+		regions = append(regions, w.from(w.shape, w.shape))
 	}
-	tuned := slices.SortedStableFunc(slices.Values(in.exact), func(a, b region) int { return cmp.Or(rest(a, b), cmp.Compare(a.lo[0], b.lo[0])) })
+	return regions
+}
+
+// nearest gives each winner the batch sizes that are nearer to its own, by
+// ratio, than to that of another with the same inner extents.
+func (in *form) nearest() (regions []region) {
+	rest := func(a, b winner) int {
+		return cmp.Or(cmp.Compare(b.pitch, a.pitch), slices.Compare(a.shape[1:], b.shape[1:]))
+	}
+	tuned := slices.DeleteFunc(slices.Clone(in.winners), func(w winner) bool { return !w.fixed })
+	slices.SortStableFunc(tuned, func(a, b winner) int { return cmp.Or(rest(a, b), cmp.Compare(a.shape[0], b.shape[0])) })
 	var first int64
-	for i, r := range tuned {
-		near := region{lo: slices.Clone(r.lo), hi: slices.Clone(r.hi), multiple: 1, kernel: r.kernel}
-		near.lo[0], near.hi[0], first = first, math.MaxInt64, 0
-		if i+1 < len(tuned) && rest(r, tuned[i+1]) == 0 {
-			near.hi[0] = int64(math.Sqrt(float64(r.lo[0]) * float64(tuned[i+1].lo[0])))
-			first = near.hi[0] + 1
+	for i, w := range tuned {
+		lo, hi := slices.Clone(w.shape), slices.Clone(w.shape)
+		lo[0], hi[0], first = first, math.MaxInt64, 0
+		if i+1 < len(tuned) && rest(w, tuned[i+1]) == 0 {
+			if tuned[i+1].Kernel == w.Kernel {
+				first = lo[0]
+				continue
+			}
+			hi[0] = int64(math.Sqrt(float64(w.shape[0]) * float64(tuned[i+1].shape[0])))
+			first = hi[0] + 1
 		}
-		if last := len(regions) - 1; near.lo[0] > 0 && regions[last].kernel == near.kernel {
-			regions[last].hi = near.hi
-		} else {
-			regions = append(regions, near)
-		}
+		regions = append(regions, w.from(lo, hi))
 	}
 	return regions
 }
 
 // finish writes the dispatcher. A call takes the first kernel that admits it of:
-// the winner at its shape, that of a range, that of the nearest batch size, and
+// the winner at its shape, those of a range, that of the nearest batch size, and
 // the general ones.
 func (f *Family) finish(l *Library) error {
 	if err := f.offerEmpty(l); err != nil {
@@ -176,22 +212,24 @@ func (f *Family) finish(l *Library) error {
 	}
 	slices.SortStableFunc(f.forms, func(a, b *form) int { return cmp.Compare(b.units.Len(), a.units.Len()) })
 	for _, in := range f.forms {
-		slices.SortStableFunc(in.exact, func(a, b region) int { return cmp.Compare(b.kernel.pitch, a.kernel.pitch) })
-		regions := slices.Concat(in.exact, in.ranged)
-		// Along a reduced axis, a neighbour's order of reduction is not that of other batches.
-		if reorders := f.BatchInvariant && reducedAxes(f.Graph).Has(0); in.units == 0 && !reorders {
-			if in.ranged == nil && len(stridesOf(f.Graph)) == 0 {
-				regions = nil // a tuned shape is its own nearest neighbour
-			}
-			regions = append(regions, in.neighbours()...)
-		}
-		steps := decide(in.extents(), regions)
-		if in.units != 0 {
-			steps = when(product(in.units)+" == 1", steps, nil)
-		}
-		f.Steps = append(f.Steps, steps...)
+		f.Steps = append(f.Steps, f.offerTuned(in)...)
 	}
 	return f.offerGeneral(l)
+}
+
+func (f *Family) offerTuned(in *form) []Step {
+	slices.SortStableFunc(in.winners, func(a, b winner) int { return cmp.Compare(b.pitch, a.pitch) })
+	extents := in.extents()
+	steps := slices.Concat(decide(extents, in.exact()), decide(extents, in.ranges))
+	switch {
+	case in.units != 0:
+		return when(product(in.units)+" == 1", steps, nil)
+	case f.BatchInvariant && reducedAxes(f.Graph).Has(0):
+		return steps // a neighbour's order of reduction is not that of other batches
+	case in.ranges == nil && !slices.ContainsFunc(in.winners, func(w winner) bool { return !w.fixed || w.pitch > 0 }):
+		steps = nil // a tuned shape is its own nearest
+	}
+	return append(steps, decide(extents, in.nearest())...)
 }
 
 // extents is each of the form's, in terms of the family's.

@@ -142,10 +142,10 @@ func (f *Family) offerGeneral(l *Library) error {
 // its winners do not admit.
 func (f *Family) offerTunedLengths(l *Library) error {
 	reduced, seen := reducedAxes(f.Graph), map[string]bool{}
-	for _, r := range f.forms[0].exact { // a batch-invariant problem keeps its unit axes
-		if row := r.lo.Select(reduced).String(); !seen[row] && !slices.Contains(r.lo, 0) {
+	for _, w := range f.forms[0].winners { // a batch-invariant problem keeps its unit axes
+		if row := w.shape.Select(reduced).String(); !seen[row] && !slices.Contains(w.shape, 0) {
 			seen[row] = true
-			c, err := f.plain(l, r.lo, r.lo.Axes()&^reduced, true)
+			c, err := f.plain(l, w.shape, w.shape.Axes()&^reduced, true)
 			if err != nil {
 				return err
 			}

@@ -105,7 +105,7 @@ func pythonBool(b bool) string {
 }
 
 func pythonSteps(f *Family) string {
-	return syntax{"    ", "yield kernel_%d_" + f.Name + "(n)", "if %s:", "elif %s:", "else:", ""}.body(f.Steps)
+	return python(syntax{"    ", "yield kernel_%d_" + f.Name + "(n)", "if %s:", "elif %s:", "else:", ""}.body(f.Steps))
 }
 
 var torchTypes = map[fusion.DType]string{
