@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
@@ -85,7 +86,7 @@ func (t Table) WriteCSV(w io.Writer) error {
 	if err := out.Write(cells); err != nil {
 		return err
 	}
-	err := t.each(func(row *Row) error {
+	err := t.each(func(_ *db.Entry, row *Row) error {
 		for i, c := range columns {
 			cells[i] = c.cell(row)
 		}

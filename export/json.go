@@ -39,7 +39,17 @@ func (r rows) MarshalJSONTo(out *jsontext.Encoder) error {
 	if err := out.WriteToken(jsontext.BeginArray); err != nil {
 		return err
 	}
-	if err := r.table.each(func(row *Row) error { return json.MarshalEncode(out, row) }); err != nil {
+	err := r.table.each(func(e *db.Entry, row *Row) error {
+		if row.Winner {
+			best, err := r.table.Store.Top(e, 1+heuristics.Rivals)
+			if err != nil {
+				return err
+			}
+			row.Rivals = best[min(1, len(best)):]
+		}
+		return json.MarshalEncode(out, row)
+	})
+	if err != nil {
 		return err
 	}
 	return out.WriteToken(jsontext.EndArray)

@@ -41,6 +41,9 @@ type Row struct {
 	Kernel    string         `json:"kernel"`
 	Toolchain string         `json:"toolchain"`
 	When      time.Time      `json:"timed_at"`
+
+	// Rivals is a winner's runners-up, which have a say in predictions. Only JSON has it.
+	Rivals []heuristics.Tuned `json:"rivals,omitempty"`
 }
 
 // Speed puts a time in context.
@@ -80,7 +83,7 @@ func (t Table) trials(e *db.Entry) ([]db.Trial, error) {
 }
 
 // each visits the rows, until one fails.
-func (t Table) each(visit func(*Row) error) error {
+func (t Table) each(visit func(*db.Entry, *Row) error) error {
 	for i := range t.Entries {
 		e := &t.Entries[i]
 		trials, err := t.trials(e)
@@ -88,7 +91,7 @@ func (t Table) each(visit func(*Row) error) error {
 			return err
 		}
 		for _, trial := range trials {
-			if err := visit(new(t.row(e, &trial))); err != nil {
+			if err := visit(e, new(t.row(e, &trial))); err != nil {
 				return err
 			}
 		}

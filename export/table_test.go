@@ -3,6 +3,7 @@ package export_test
 import (
 	"bytes"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -17,9 +18,9 @@ import (
 func TestTheJSONAnswersAsTheDatabaseDoes(t *testing.T) {
 	d := tuned.New(t, scheduler.H100)
 	problems := []string{"rms_norm bf16 4x128x1024", "rms_norm bf16 4096x1024", "sum f32 300x64 0"}
-	for _, line := range problems {
+	for i, line := range problems {
 		configs := d.Ranked(line)
-		d.Add(line, "", tuned.Timed(configs[0], 9), tuned.Timed(configs[5], 7), tuned.Timed(configs[2], 8))
+		d.Add(line, "", tuned.Timed(configs[0], 7.1), tuned.Timed(configs[5+i], 7), tuned.Timed(configs[2], 8))
 	}
 	stored, err := d.Table(d.Device)
 	testkit.Must(t, err)
@@ -28,13 +29,13 @@ func TestTheJSONAnswersAsTheDatabaseDoes(t *testing.T) {
 		testkit.Must(t, export.Table{Selection: d.Selection(), All: all}.WriteJSON(&file))
 		loaded, err := heuristics.ReadJSON(&file)
 		testkit.Must(t, err)
-		for i, line := range append(problems, "softmax f16 8x8") {
+		for i, line := range append(problems, "softmax f16 8x8", "rms_norm bf16 1500x1024", "rms_norm bf16 700x2048") {
 			p := testkit.Program(t, line).Problem
 			want, err := stored.Lookup(p)
 			testkit.Must(t, err)
 			got, err := loaded.Lookup(p)
 			testkit.Must(t, err)
-			if got.Tuned != want.Tuned || got.Timing != want.Timing || (got.Match == heuristics.Exact) != (i < len(problems)) {
+			if !reflect.DeepEqual(got, want) || (got.Match == heuristics.Exact) != (i < len(problems)) {
 				t.Errorf("%s: the JSON answers %+v, and the database %+v", line, got, want)
 			}
 		}
@@ -58,6 +59,7 @@ func BenchmarkEveryTrial(b *testing.B) {
 	d := tuned.New(b, scheduler.H100)
 	trial := tuned.Timed(d.Ranked(line)[0], 47.123)
 	e := d.Add(line, "", trial)
+	trial.Toolchain, trial.When = e.Winner.Toolchain, d.Now
 	trials := make([]db.Trial, count)
 	for i := range trials {
 		trials[i] = trial

@@ -1,6 +1,7 @@
 package heuristics
 
 import (
+	"cmp"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -18,13 +19,17 @@ const SchemaVersion = 1
 type exported struct {
 	Schema int              `json:"schema"`
 	Device scheduler.Device `json:"device"`
-	Rows   []struct {
-		Tuned
-		Fusion fusion.Hash  `json:"fusion"`
-		Shape  fusion.Shape `json:"canonical_shape"`
-		Winner bool         `json:"winner"`
-	} `json:"rows"`
-	Ranges []Range `json:"ranges"`
+	Rows   []exportedRow    `json:"rows"`
+	Ranges []Range          `json:"ranges"`
+}
+
+type exportedRow struct {
+	Tuned
+	Fusion  fusion.Hash  `json:"fusion"`
+	Shape   fusion.Shape `json:"canonical_shape"`
+	Dynamic fusion.Axes  `json:"dynamic"`
+	Winner  bool         `json:"winner"`
+	Rivals  []Tuned      `json:"rivals"`
 }
 
 // ReadJSON makes a table from what `autotune export --format json` wrote, so
@@ -40,13 +45,9 @@ func ReadJSON(r io.Reader) (*Table, error) {
 	case file.Schema < 1 || file.Rows == nil || file.Device.SMs < 1:
 		return nil, errors.New("not a table that autotune exported: it lacks schema, device or rows")
 	}
-	winners := make(map[fusion.Key]Tuned, len(file.Rows))
 	for i, row := range file.Rows {
 		if err := row.Shape.Validate(); err != nil {
 			return nil, fmt.Errorf("row %d: %w", i, err)
-		}
-		if row.Winner {
-			winners[fusion.KeyOf(row.Fusion, row.Shape)] = row.Tuned
 		}
 	}
 	for i, r := range file.Ranges {
@@ -57,5 +58,15 @@ func ReadJSON(r io.Reader) (*Table, error) {
 			return nil, fmt.Errorf("range %d: its bounds, rules and kernels do not agree", i)
 		}
 	}
-	return NewTable(file.Device, winners, file.Ranges...), nil
+	// In the order of a database's keys, so that the two tables break ties alike.
+	slices.SortStableFunc(file.Rows, func(a, b exportedRow) int {
+		return cmp.Or(slices.Compare(a.Fusion[:], b.Fusion[:]), slices.Compare(a.Shape, b.Shape), cmp.Compare(a.Dynamic, b.Dynamic))
+	})
+	b := NewBuilder(file.Device)
+	for _, row := range file.Rows {
+		if row.Winner {
+			b.Add(fusion.KeyOf(row.Fusion, row.Shape), row.Tuned, row.Rivals...)
+		}
+	}
+	return b.Table(file.Ranges...), nil
 }

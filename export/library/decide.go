@@ -22,6 +22,9 @@ func when(condition string, then, otherwise []Step) []Step {
 	if slices.EqualFunc(then, otherwise, Step.equal) {
 		return then
 	}
+	if len(then) == 1 && then[0].Kernel == nil && then[0].Else == nil && otherwise == nil {
+		return []Step{{If: condition + " && " + then[0].If, Then: then[0].Then}}
+	}
 	return []Step{{If: condition, Then: then, Else: otherwise}}
 }
 

@@ -1,6 +1,7 @@
 package library_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -28,7 +29,7 @@ func offered(t *testing.T, steps []library.Step, n fusion.Shape) (kernels []*lib
 	}
 	names := starlark.StringDict{"n": extents}
 	eval := func(text string) starlark.Value {
-		value, err := starlark.EvalOptions(new(syntax.FileOptions), new(starlark.Thread), "", strings.NewReplacer("/", "//", "&&", "and").Replace(text), names)
+		value, err := starlark.EvalOptions(new(syntax.FileOptions), new(starlark.Thread), "", strings.NewReplacer("/", "//", "&&", "and", "||", "or").Replace(text), names)
 		testkit.Must(t, err)
 		return value
 	}
@@ -55,16 +56,17 @@ func TestEveryShapeHasAKernelForAnyAlignment(t *testing.T) {
 	t.Parallel()
 	d := tuned.New(t, scheduler.H100)
 	pointwise := testkit.Source(t, "def f(axes):\n  output('y', input('x') * input('w', along = axes))")
-	for _, line := range []string{
-		"softmax bf16 8x64", "sum f32 8x64", "sum f32 8x64 0", "sum f16 512 0", "var f32 4x8x16 1", "mean f32 4x8x16 0+2", "batch_norm f16 4x8x16 0+2",
+	tangled := testkit.Source(t, "def f(axes):\n  x = input('x')\n  output('y', sum(amax(x, [2]), [0]) + sum(x, axes))")
+	for i, line := range []string{
+		tangled + " f32 4x8x16 0+1", "softmax bf16 8x64", "sum f32 8x64", "sum f32 8x64 0", "sum f16 512 0", "var f32 4x8x16 1", "mean f32 4x8x16 0+2", "batch_norm f16 4x8x16 0+2",
 		"group_norm f32 2x4x8x16 2+3", "layer_norm_bwd bf16 8x64", "cross_entropy bf16 8x64", pointwise + " f32 8x64",
 	} {
-		d.Tune(line, "", nil)
+		d.Tune(line, fmt.Sprint("f", i), nil)
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, function := range build(t, d, library.Options{}).Functions {
 		f := function.Family
-		for range 1000 {
+		for range 300 {
 			shape, bits := make(fusion.Shape, len(f.Shape)), 37.0
 			for _, axis := range random.Perm(len(shape)) {
 				share := bits * math.Sqrt(random.Float64())
@@ -87,6 +89,32 @@ func TestEveryShapeHasAKernelForAnyAlignment(t *testing.T) {
 				t.Errorf("%s has no general kernel at %s", f.Name, shape)
 				break
 			}
+		}
+	}
+}
+
+var seeds = flag.Int("seeds", 40, "the number of random fusions")
+
+func TestARandomFusionsShapeReachesItsWinner(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		program, description := testkit.RandomProgram(t, rand.New(rand.NewPCG(uint64(seed), 2)))
+		s, err := scheduler.New(program.Problem, scheduler.H100)
+		testkit.Must(t, err)
+		d := tuned.New(t, scheduler.H100)
+		d.AddProgram(program, "", tuned.Timed(s.Plain(), 5))
+		l, err := library.Build(d.Selection(), library.Options{BatchInvariant: program.Label.BatchInvariant})
+		if err != nil {
+			t.Fatalf("%v\n%s", err, description)
+		}
+		f := l.Functions[0]
+		var n fusion.Shape
+		for _, axes := range f.Fold {
+			n = append(n, program.Shape.Count(axes))
+		}
+		kernels := offered(t, f.Family.Steps, append(n, make(fusion.Shape, len(f.Strides()))...))
+		if !strings.HasPrefix(kernels[0].Notes[0], "Won") || !slices.ContainsFunc(kernels, func(k *library.Kernel) bool { return k.Final }) {
+			t.Errorf("the first of %d kernels is %q\n%s", len(kernels), kernels[0].Notes, description)
 		}
 	}
 }

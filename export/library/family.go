@@ -46,8 +46,8 @@ type form struct {
 type winner struct {
 	*Kernel
 	shape fusion.Shape
-	// fixed reports whether the inner extents are constants of the kernel.
-	fixed bool
+	// dynamic is the inner axes whose extents the kernel takes at run time.
+	dynamic fusion.Axes
 }
 
 func (w winner) from(lo, hi fusion.Shape) region { return region{lo, hi, []Step{{Kernel: w.Kernel}}} }
@@ -118,7 +118,7 @@ func (f *Family) addEntry(l *Library, w *written, e *db.Entry) error {
 	}
 	k := f.kernel(in, lowered)
 	k.Notes = append(k.Notes, fmt.Sprintf("Won at %s, in %.2f us %s", e.Label.Shape, e.Winner.Micros, l.Timing()))
-	in.winners = append(in.winners, winner{k, e.Shape, e.Dynamic == 0})
+	in.winners = append(in.winners, winner{k, e.Shape, e.Dynamic})
 	return nil
 }
 
@@ -184,7 +184,7 @@ func (in *form) nearest() (regions []region) {
 	rest := func(a, b winner) int {
 		return cmp.Or(cmp.Compare(b.pitch, a.pitch), slices.Compare(a.shape[1:], b.shape[1:]))
 	}
-	tuned := slices.DeleteFunc(slices.Clone(in.winners), func(w winner) bool { return !w.fixed })
+	tuned := slices.DeleteFunc(slices.Clone(in.winners), func(w winner) bool { return w.dynamic != 0 })
 	slices.SortStableFunc(tuned, func(a, b winner) int { return cmp.Or(rest(a, b), cmp.Compare(a.shape[0], b.shape[0])) })
 	var first int64
 	for i, w := range tuned {
@@ -218,7 +218,7 @@ func (f *Family) finish(l *Library) error {
 }
 
 func (f *Family) offerTuned(in *form) []Step {
-	slices.SortStableFunc(in.winners, func(a, b winner) int { return cmp.Compare(b.pitch, a.pitch) })
+	slices.SortStableFunc(in.winners, func(a, b winner) int { return cmp.Or(cmp.Compare(b.pitch, a.pitch), cmp.Compare(a.dynamic, b.dynamic)) })
 	extents := in.extents()
 	steps := slices.Concat(decide(extents, in.exact()), decide(extents, in.ranges))
 	switch {
@@ -226,7 +226,7 @@ func (f *Family) offerTuned(in *form) []Step {
 		return when(product(in.units)+" == 1", steps, nil)
 	case f.BatchInvariant && reducedAxes(f.Graph).Has(0):
 		return steps // a neighbour's order of reduction is not that of other batches
-	case in.ranges == nil && !slices.ContainsFunc(in.winners, func(w winner) bool { return !w.fixed || w.pitch > 0 }):
+	case in.ranges == nil && !slices.ContainsFunc(in.winners, func(w winner) bool { return w.dynamic != 0 || w.pitch > 0 }):
 		steps = nil // a tuned shape is its own nearest
 	}
 	return append(steps, decide(extents, in.nearest())...)

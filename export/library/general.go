@@ -1,8 +1,6 @@
 package library
 
 import (
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/autotune-dev/autotune/export"
@@ -50,78 +48,6 @@ func (f *Family) general(c export.Kernel, purpose string) Step {
 	return Step{Kernel: k}
 }
 
-// ladder is the general kernels for one kind of call.
-type ladder struct {
-	*Family
-	library *Library
-	purpose string
-	lengths []int64
-	aligned bool
-	// empty axes have the extent 0, which is a constant of their kernels.
-	empty fusion.Axes
-}
-
-// shape has about so many rows of a length. Unless it is to be aligned, its
-// innermost extent is odd.
-func (l ladder) shape(rows, length int64) fusion.Shape {
-	shape, reduced := make(fusion.Shape, len(l.Shape)), reducedAxes(l.Graph)
-	for axis := range (shape.Axes() &^ l.empty).All() {
-		switch shape[axis] = 1; fusion.Axis(axis) {
-		case (reduced &^ l.empty).Last():
-			shape[axis] = length
-		case (shape.Axes() &^ l.empty &^ reduced).Last():
-			shape[axis] = rows
-		}
-	}
-	if last := &shape[len(shape)-1]; l.aligned {
-		*last = max(*last, scheduler.VectorBytes)
-	} else if *last > 1 {
-		*last--
-	}
-	return shape
-}
-
-// steps offers the rung for a row's length and no other, since a workspace must
-// suit every kernel that is offered.
-func (l ladder) steps() (steps []Step, err error) {
-	reduced := reducedAxes(l.Graph) &^ l.empty
-	if reduced == 0 {
-		return l.rung(1, 1)
-	}
-	rungs := make([][]Step, len(l.lengths))
-	shortest := l.lengths[0]
-	for i, length := range l.lengths {
-		if rungs[i], err = l.rung(shortest, length); err != nil {
-			return nil, err
-		}
-		shortest = length
-	}
-	for i, rung := range slices.Backward(rungs) {
-		if i+1 == len(rungs) || !slices.EqualFunc(rung, rungs[i+1], Step.equal) {
-			steps = when(fmt.Sprintf("%s <= %d", product(reduced), l.lengths[i]), rung, steps)
-		}
-	}
-	return steps, nil
-}
-
-// rung is the kernels for rows whose length lies between two. A fusion that also
-// reduces its columns needs others as those grow.
-func (l ladder) rung(shortest, length int64) (steps []Step, err error) {
-	var last export.Kernel
-	mostRows := min(mostElements/shortest, math.MaxInt32)
-	for rows := max(typicalElements/length, 1); ; rows = min(rows<<8, mostRows) {
-		if shape := l.shape(rows, min(length, fusion.MaxElements/rows)); steps == nil || !last.Kernel.Guard.Admits(shape) {
-			if last, err = l.plain(l.library, shape, shape.Axes()&^l.empty, l.aligned); err != nil {
-				return nil, err
-			}
-			steps = append(steps, l.general(last, l.purpose))
-		}
-		if l.aligned && !l.BatchInvariant || rows == mostRows {
-			return steps, nil
-		}
-	}
-}
-
 func (f *Family) offerGeneral(l *Library) error {
 	if f.BatchInvariant {
 		if err := f.offerTunedLengths(l); err != nil {
@@ -145,11 +71,18 @@ func (f *Family) offerTunedLengths(l *Library) error {
 	for _, w := range f.forms[0].winners { // a batch-invariant problem keeps its unit axes
 		if row := w.shape.Select(reduced).String(); !seen[row] && !slices.Contains(w.shape, 0) {
 			seen[row] = true
-			c, err := f.plain(l, w.shape, w.shape.Axes()&^reduced, true)
+			kind := ladder{Family: f, library: l, purpose: "For any number of rows of " + row, aligned: true}
+			steps, err := kind.grow(1, mostElements/w.shape.Count(reduced), w.shape.Axes()&^reduced, func(rows int64) fusion.Shape {
+				shape := slices.Clone(w.shape)
+				for axis := range (shape.Axes() &^ reduced).First().All() {
+					shape[axis] = max(shape[axis], rows)
+				}
+				return shape
+			})
 			if err != nil {
 				return err
 			}
-			f.Steps = append(f.Steps, f.general(c, "For any number of rows of "+row))
+			f.Steps = append(f.Steps, steps...)
 		}
 	}
 	return nil

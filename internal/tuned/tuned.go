@@ -76,7 +76,12 @@ func Timed(c scheduler.Config, micros float64) db.Trial {
 // problem's first stands for the default rule's, and its fastest wins.
 func (d *Database) Add(line, name string, trials ...db.Trial) *db.Entry {
 	d.t.Helper()
-	program := Program(d.t, line)
+	return d.AddProgram(Program(d.t, line), name, trials...)
+}
+
+// AddProgram is [Database.Add] for a problem that is loaded.
+func (d *Database) AddProgram(program *script.Program, name string, trials ...db.Trial) *db.Entry {
+	d.t.Helper()
 	s, err := scheduler.New(program.Problem, d.Device)
 	testkit.Must(d.t, err)
 	e, err := d.Enter(d.Device, program, name)
