@@ -103,8 +103,8 @@ func (r *Recording) Space() search.Space {
 	return search.Space{Size: len(r.Times), Parameters: r.Parameters}
 }
 
-// Prior gives, for each row, its time in another recording of the same kernel. If
-// that lacks some rows, all are estimated from those that it has.
+// Prior gives, for each row, its time in another recording of the same kernel. A few
+// rows that it lacks count as middling; if many, all are estimated from those that it has.
 func (r *Recording) Prior(other *Recording) ([]float64, error) {
 	if !slices.Equal(slices.Sorted(slices.Values(r.Names)), slices.Sorted(slices.Values(other.Names))) {
 		return nil, fmt.Errorf("its parameters are %s, and the space's are %s", strings.Join(other.Names, " "), strings.Join(r.Names, " "))
@@ -117,14 +117,16 @@ func (r *Recording) Prior(other *Recording) ([]float64, error) {
 	for row, took := range other.Times {
 		known[rowKey(columns, row)] = took
 	}
-	times := make([]float64, len(r.Times))
+	times, lacking := make([]float64, len(r.Times)), 0
+	middling := slices.Sorted(slices.Values(other.Times))[len(other.Times)/2]
 	for row := range times {
 		if times[row] = known[rowKey(r.Parameters, row)]; times[row] == 0 {
-			sample := search.Sample{Size: len(other.Times), Parameters: columns, Costs: other.Times}
-			if times = search.Transfer(r.Space(), sample); times == nil {
-				return nil, errors.New("it has too few rows to learn from")
-			}
-			break
+			times[row], lacking = middling, lacking+1
+		}
+	}
+	if lacking > len(times)/4 {
+		if times = search.Transfer(r.Space(), search.Sample{Size: len(other.Times), Parameters: columns, Costs: other.Times}); times == nil {
+			return nil, errors.New("it has too few rows to learn from")
 		}
 	}
 	return times, nil
