@@ -37,27 +37,27 @@ func (s *Store) find(recordKey []byte) (entry *Entry, err error) {
 }
 
 // Trials lists an entry's trials, by number.
-func (s *Store) Trials(e *Entry) ([]Trial, error) { return s.trials(e.trialPrefix()) }
+func (s *Store) Trials(e *Entry) ([]Trial, error) { return s.trials(e.trialPrefix(), e.Trials) }
 
 // Trial reads one of an entry's trials.
 func (s *Store) Trial(e *Entry, number int) (Trial, error) {
-	trials, err := s.trials(e.trialKey(number))
+	trials, err := s.trials(e.trialKey(number), 1)
 	if len(trials) == 0 {
 		return Trial{}, cmp.Or(err, s.unusable("a trial is missing"))
 	}
 	return trials[0], err
 }
 
-func (s *Store) trials(prefix []byte) (trials []Trial, err error) {
+func (s *Store) trials(prefix []byte, expected int) (trials []Trial, err error) {
+	trials = slices.Grow(trials, expected)
 	err = s.view(func(tx transaction) error {
 		toolchains, err := tx.toolchains()
 		if err != nil {
 			return err
 		}
 		return tx.scan(trialsBucket, prefix, func(key, data []byte) error {
-			t := decodeTrial(data, toolchains)
-			t.Number = int(binary.BigEndian.Uint32(key[len(key)-4:]))
-			trials = append(trials, t)
+			trials = append(trials, Trial{Number: int(binary.BigEndian.Uint32(key[len(key)-4:]))})
+			trials[len(trials)-1].decode(data, toolchains)
 			return nil
 		})
 	})
@@ -66,22 +66,23 @@ func (s *Store) trials(prefix []byte) (trials []Trial, err error) {
 
 // Latest lists the last trial of each of an entry's configurations under its
 // winner's toolchain, the winner first and then the fastest.
-func (s *Store) Latest(e *Entry) ([]Trial, error) {
+func (s *Store) Latest(e *Entry) (latest []*Trial, err error) {
 	if e.Winner == nil {
 		return nil, nil
 	}
 	trials, err := s.Trials(e)
-	var winner, others []Trial
-	seen := map[scheduler.Config]bool{e.Winner.Config: true}
-	for _, t := range slices.Backward(trials) {
-		if t.Number == e.Winner.Trial {
+	seen := make(map[scheduler.Config]bool, len(trials))
+	seen[e.Winner.Config] = true
+	var winner []*Trial
+	for i := range slices.Backward(trials) {
+		if t := &trials[i]; t.Number == e.Winner.Trial {
 			winner = append(winner, t)
 		} else if t.Toolchain == e.Winner.Toolchain && !seen[t.Config] {
-			seen[t.Config], others = true, append(others, t)
+			seen[t.Config], latest = true, append(latest, t)
 		}
 	}
-	slices.SortStableFunc(others, func(a, b Trial) int { return cmp.Compare(a.Cost(), b.Cost()) })
-	return append(winner, others...), err
+	slices.SortFunc(latest, func(a, b *Trial) int { return cmp.Or(cmp.Compare(a.Cost(), b.Cost()), cmp.Compare(a.Number, b.Number)) })
+	return append(winner, latest...), err
 }
 
 // Top lists the best k configurations of an entry, as [Store.Latest] orders them.

@@ -67,8 +67,8 @@ func (t *Trial) encode(toolchain uint64) []byte {
 	return append(data, t.Reason[:min(len(t.Reason), maxReason)]...)
 }
 
-// decodeTrial reads a record that has passed its checksum.
-func decodeTrial(data []byte, toolchains map[uint64]string) (t Trial) {
+// decode reads a record that has passed its checksum.
+func (t *Trial) decode(data []byte, toolchains map[uint64]string) {
 	next := func() uint64 {
 		v, n := binary.Uvarint(data)
 		data = data[n:]
@@ -86,5 +86,4 @@ func decodeTrial(data []byte, toolchains map[uint64]string) (t Trial) {
 		t.Samples = append(t.Samples, math.Float64frombits(next()))
 	}
 	t.Reason = strings.ToValidUTF8(string(data), "")
-	return t
 }

@@ -104,7 +104,7 @@ func (c *Case) Score(store *db.Store) error {
 	trials, err := store.Latest(&c.Entry)
 	for m, pick := range c.Picks {
 		c.Losses[m] = math.NaN()
-		if i := slices.IndexFunc(trials, func(t db.Trial) bool { return t.Config == pick }); i >= 0 {
+		if i := slices.IndexFunc(trials, func(t *db.Trial) bool { return t.Config == pick }); i >= 0 {
 			c.Losses[m] = max(trials[i].Cost()/c.Entry.Winner.Micros-1, 0)
 		}
 	}
