@@ -29,6 +29,12 @@ func Rank(s *scheduler.Scheduler, space []scheduler.Config) []int {
 		penalties[i], order[i] = Penalty(s, c), i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(penalties[a], penalties[b]) })
+	// The first is used untried, and not every card can place a large cluster.
+	first := slices.IndexFunc(order, func(i int) bool { return !space[i].Cluster || space[i].ReduceBlocks <= scheduler.PortableCluster })
+	if first > 0 {
+		portable := order[first]
+		order = slices.Insert(slices.Delete(order, first, first+1), 0, portable)
+	}
 	return order
 }
 

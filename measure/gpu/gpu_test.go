@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/autotune-dev/autotune/heuristics"
@@ -95,7 +96,14 @@ type bench struct {
 
 func newBench(t *testing.T, d *gpu.Device, line string, n int) bench {
 	t.Helper()
-	s, err := scheduler.New(testkit.Program(t, line).Problem, d.Limits())
+	line, strides, strided := strings.Cut(line, " strides ")
+	spec := testkit.Spec(line)
+	if strided {
+		spec.Strides = []string{strides}
+	}
+	program, err := spec.Load()
+	testkit.Must(t, err)
+	s, err := scheduler.New(program.Problem, d.Limits())
 	testkit.Must(t, err)
 	var b bench
 	b.Session, err = d.Open(t.Context(), s)
@@ -139,11 +147,12 @@ func TestRandomFusionsRun(t *testing.T) {
 
 func TestCandidatesPassAndAreTimed(t *testing.T) {
 	lines := map[bool][]string{
-		false: {"layer_norm bf16 9x520", "argmax f32 6000", "softmax f32 300x16 0", "sum f32 3x0", "rms_norm_bwd f16 40x96"},
+		false: {"layer_norm bf16 9x520", "argmax f32 6000", "softmax f32 300x16 0", "sum f32 3x0", "rms_norm_bwd f16 40x96 strides dy=288,1"},
 		true: {
 			"layer_norm bf16 4099x1000", "argmax f32 3000001", "softmax f32 3000x1024 0", "sum f32 3x0", "softmax bf16 4x262144",
 			"batch_norm f16 32x64x28x28 0+2+3", "cross_entropy f16 512x30522", "sum bf16 4194304x3",
 			"layer_norm_bwd bf16 4099x2048", "softmax bf16 262144x17", "sum f16 512x30522 0", "softmax f16 256x50257",
+			"rms_norm bf16 512x32x128 strides x=12288,128,1",
 		},
 	}
 	onCards(t, func(t *testing.T, d *gpu.Device, real bool) {
