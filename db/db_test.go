@@ -161,13 +161,14 @@ func TestABadFileIsNamedAndLeftAlone(t *testing.T) {
 }
 
 func TestNothingWaitsForEverOnTheLock(t *testing.T) {
-	t.Parallel()
+	defer func(usual time.Duration) { db.Patience = usual }(db.Patience)
+	db.Patience = 50 * time.Millisecond
 	path := filepath.Join(t.TempDir(), "held.db")
 	holder, err := db.Open(path)
 	testkit.Must(t, err)
 	defer holder.Close()
 	_, err = db.OpenReadOnly(path)
-	testkit.WantError(t, err, "in use by another autotune")
+	testkit.WantError(t, err, "in use by another process")
 }
 
 // BenchmarkSave writes problems of 1,000 trials, in batches of 100.

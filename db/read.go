@@ -37,13 +37,17 @@ func (s *Store) find(recordKey []byte) (entry *Entry, err error) {
 }
 
 // Trials lists an entry's trials, by number.
-func (s *Store) Trials(e *Entry) ([]Trial, error) { return s.trials(e.trialPrefix(), e.Trials) }
+// Those that were written after the entry was read are left out.
+func (s *Store) Trials(e *Entry) ([]Trial, error) {
+	trials, err := s.trials(e.trialPrefix(), e.Trials)
+	return slices.DeleteFunc(trials, func(t Trial) bool { return t.Number > e.Trials }), err
+}
 
 // Trial reads one of an entry's trials.
 func (s *Store) Trial(e *Entry, number int) (Trial, error) {
 	trials, err := s.trials(e.trialKey(number), 1)
 	if len(trials) == 0 {
-		return Trial{}, cmp.Or(err, s.unusable("a trial is missing"))
+		return Trial{}, cmp.Or(err, s.damaged("a trial is missing"))
 	}
 	return trials[0], err
 }

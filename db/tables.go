@@ -88,7 +88,7 @@ func (s *Store) Vicinity(sched *scheduler.Scheduler) (v Vicinity, err error) {
 func (tx transaction) near(sched *scheduler.Scheduler) (entries []Entry, err error) {
 	key, want := sched.Problem.Key(), sched.Problem.Shape
 	prefix, list := familyPrefix(sched.Device.Name, key.Fusion), heuristics.Shortlist[[]byte]{Shape: want, Reduced: sched.Reduced}
-	cursor, shape := tx.Bucket([]byte(entriesBucket)).Cursor(), make(fusion.Shape, len(want))
+	cursor, shape := tx.cursor(entriesBucket, prefix), make(fusion.Shape, len(want))
 	visit := func(key, sealed []byte) (onward bool) {
 		extents, ok := bytes.CutPrefix(key, prefix)
 		if !ok || len(extents)/8 != len(shape) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -12,8 +13,24 @@ import (
 // transaction reads and writes records. bbolt would serve a value with a
 // changed byte, so each ends in a checksum of its key and itself.
 type transaction struct {
-	*bolt.Tx
-	store *Store
+	*bolt.Tx // nil if the store is remote
+	store    *Store
+	failure  *error // of a remote cursor
+}
+
+// cursor walks a bucket's keys.
+type cursor interface {
+	Seek(key []byte) (_, sealed []byte)
+	Next() (key, sealed []byte)
+	Prev() (key, sealed []byte)
+}
+
+// cursor may end where the keys that have a prefix do.
+func (tx transaction) cursor(name bucket, prefix []byte) cursor {
+	if tx.Tx == nil {
+		return &remoteCursor{tx: tx, Bucket: name, Prefix: prefix}
+	}
+	return tx.Bucket([]byte(name)).Cursor()
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -34,12 +51,12 @@ func (tx transaction) unseal(name bucket, key, sealed []byte) ([]byte, error) {
 	if n := len(sealed) - crc32.Size; n >= 0 && binary.BigEndian.Uint32(sealed[n:]) == checksum(key, sealed[:n]) {
 		return sealed[:n], nil
 	}
-	return nil, tx.store.unusable(fmt.Sprintf("the record %x in %s fails its checksum", key, name))
+	return nil, tx.store.damaged(fmt.Sprintf("the record %x in %s fails its checksum", key, name))
 }
 
 // lacks reports whether a bucket that a sound file may be without is missing.
 func (tx transaction) lacks(name bucket) bool {
-	return name == rangesBucket && tx.Bucket([]byte(name)) == nil
+	return tx.Tx != nil && tx.Bucket([]byte(name)) == nil && slices.Index(buckets, name) >= slices.Index(buckets, rangesBucket)
 }
 
 // get returns nil if there is no such record.
@@ -47,7 +64,7 @@ func (tx transaction) get(name bucket, key []byte) ([]byte, error) {
 	if tx.lacks(name) {
 		return nil, nil
 	}
-	if sealed := tx.Bucket([]byte(name)).Get(key); sealed != nil {
+	if found, sealed := tx.cursor(name, key).Seek(key); bytes.Equal(found, key) {
 		return tx.unseal(name, key, sealed)
 	}
 	return nil, nil
@@ -58,7 +75,7 @@ func (tx transaction) scan(name bucket, prefix []byte, visit func(key, value []b
 	if tx.lacks(name) {
 		return nil
 	}
-	cursor := tx.Bucket([]byte(name)).Cursor()
+	cursor := tx.cursor(name, prefix)
 	for key, sealed := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
 		value, err := tx.unseal(name, key, sealed)
 		if err == nil {
@@ -76,8 +93,8 @@ func (tx transaction) checkFormat() error {
 		return tx.store.unusable("it is another program's bbolt file")
 	}
 	value, err := tx.get(metaBucket, formatKey)
-	if version, _ := binary.Uvarint(value); err == nil && version != FormatVersion {
-		return tx.store.unusable(fmt.Sprintf("its format is version %d and this release reads version %d, so upgrade autotune", version, FormatVersion))
+	if version, _ := binary.Uvarint(value); err == nil && (version < 1 || version > FormatVersion) {
+		return tx.store.unusable(fmt.Sprintf("its format is version %d and this release reads up to version %d, so upgrade autotune", version, FormatVersion))
 	}
 	return err
 }

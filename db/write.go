@@ -25,11 +25,9 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 	entry.Label, entry.Name = program.Label, cmp.Or(name, entry.Name)
 	return entry, s.update(func(tx transaction) (err error) {
 		if entry.ID == 0 {
-			id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
-			if err != nil {
+			if entry.ID, err = tx.newID(); err != nil {
 				return err
 			}
-			entry.ID = uint32(id)
 		}
 		if entry.Definition, err = tx.define(program); err != nil {
 			return err
@@ -42,6 +40,11 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		}
 		return tx.putJSON(entriesBucket, entry.recordKey(), entry)
 	})
+}
+
+func (tx transaction) newID() (uint32, error) {
+	id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
+	return uint32(id), err
 }
 
 // Define stores a program's fusion as written, and returns the hash that finds it.
@@ -62,18 +65,21 @@ func (e *Entry) Add(t *Trial) {
 // Save writes an entry together with trials of it, new or timed again: all of
 // them or none.
 func (s *Store) Save(e Entry, trials ...Trial) error {
-	return s.update(func(tx transaction) error {
-		for _, t := range trials {
-			toolchain, err := tx.intern(t.Toolchain)
-			if err != nil {
-				return err
-			}
-			if err := tx.put(trialsBucket, e.trialKey(t.Number), t.encode(toolchain)); err != nil {
-				return err
-			}
+	defer s.changed(e.Fusion)
+	return s.update(func(tx transaction) error { return tx.save(&e, trials) })
+}
+
+func (tx transaction) save(e *Entry, trials []Trial) error {
+	for _, t := range trials {
+		toolchain, err := tx.intern(t.Toolchain)
+		if err != nil {
+			return err
 		}
-		return tx.putJSON(entriesBucket, e.recordKey(), e)
-	})
+		if err := tx.put(trialsBucket, e.trialKey(t.Number), t.encode(toolchain)); err != nil {
+			return err
+		}
+	}
+	return tx.putJSON(entriesBucket, e.recordKey(), e)
 }
 
 func (tx transaction) intern(toolchain string) (uint64, error) {

@@ -4,7 +4,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/measure"
 )
 
 // resume takes up this run's trials, and the older ones whose kernels are still
@@ -20,8 +19,7 @@ func (j *job) resume() error {
 	for i, t := range stored {
 		if holds[i] = t.Number > j.before; !holds[i] && t.Toolchain == j.device.Toolchain() && !t.Disturbed {
 			lowering.Go(func() error {
-				c, illegal := measure.NewCandidate(j.scheduler, t.Config)
-				holds[i] = illegal == nil && db.KernelHash(c.Source.Hash[:]) == t.Kernel
+				holds[i] = t.Holds(j.scheduler)
 				return nil
 			})
 		}

@@ -1,0 +1,194 @@
+package db
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// Patience is how long to wait for a process that has the file and does not share it.
+var Patience = 10 * time.Second
+
+// ErrInUse says that another process is writing to the file.
+var ErrInUse = errors.New("in use by another process")
+
+// errLocked is a failure that may pass.
+var errLocked = errors.New("locked")
+
+// patiently tries until the file is not locked.
+func patiently(path string, try func() (*Store, error)) (*Store, error) {
+	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
+		if s, err := try(); !errors.Is(err, errLocked) {
+			return s, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%s is %w, which is reading it, is another user's, or is on another host: wait for it, or give another --db", path, ErrInUse)
+		}
+	}
+}
+
+// OpenReadOnly opens an existing database, which may be on a read-only medium. If
+// another autotune is writing to it, records come through that one's socket.
+func OpenReadOnly(path string) (*Store, error) { return openShared(path, false) }
+
+func openShared(path string, salvaging bool) (*Store, error) {
+	return patiently(path, func() (*Store, error) {
+		s, err := openFile(path, salvaging)
+		if errors.Is(err, errLocked) && Shared(path) {
+			return &Store{path: path, remote: &remote{path: path, client: Client(path)}}, nil
+		}
+		return s, err
+	})
+}
+
+// openFile opens the file itself, to read it. One that is to be salvaged may be truncated.
+func openFile(path string, salvaging bool) (*Store, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is %w: it is not a file", path, ErrUnusable)
+	case info.Size() == 0:
+		return Empty(), nil
+	}
+	s := &Store{path: path}
+	if err := s.connect(bolt.Options{ReadOnly: true}); err != nil {
+		return nil, err
+	}
+	fresh := false
+	err = s.view(func(tx transaction) error {
+		if s.truncated(tx) && !salvaging {
+			return s.damaged("it is truncated")
+		}
+		if first, _ := tx.Cursor().First(); first == nil {
+			fresh = true
+			return nil
+		}
+		return tx.checkFormat()
+	})
+	if err != nil || fresh {
+		return Empty(), errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) truncated(tx transaction) bool {
+	info, err := s.file.Stat()
+	return err != nil || tx.Size() > info.Size()
+}
+
+// Open opens a database for writing, and creates it if there is none. It looks
+// before it writes, so a file that is not ours is left as it was.
+func Open(path string) (*Store, error) {
+	return patiently(path, func() (*Store, error) {
+		s, err := openWritable(path)
+		if errors.Is(err, errLocked) && Shared(path) {
+			return nil, fmt.Errorf("%s is %w: `autotune status` says what that is doing, and `autotune serve` queues jobs", path, ErrInUse)
+		}
+		return s, err
+	})
+}
+
+func openWritable(path string) (*Store, error) {
+	existing, err := openFile(path, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = create(path, nil, os.Link)
+	} else if err == nil {
+		err = existing.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return initialize(path)
+}
+
+func initialize(path string) (*Store, error) {
+	s := &Store{path: path}
+	if err := s.connect(bolt.Options{}); err != nil {
+		return nil, err
+	}
+	err := s.update(func(tx transaction) error {
+		for _, name := range buckets {
+			if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+				return err
+			}
+		}
+		return tx.put(metaBucket, formatKey, binary.AppendUvarint(nil, FormatVersion))
+	})
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// create makes a database beside a path, and places it there once it is whole.
+func create(path string, fill func(*Store) error, place func(from, to string) error) error {
+	if target, err := os.Readlink(path); err == nil && filepath.IsAbs(target) {
+		path = target
+	} else if err == nil {
+		path = filepath.Join(filepath.Dir(path), target)
+	}
+	draft := filepath.Join(filepath.Dir(path), fmt.Sprintf(".autotune-%s.tmp", rand.Text()))
+	defer os.Remove(draft)
+	s, err := initialize(draft)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: failure.Op, Path: path, Err: failure.Err}
+	} else if err != nil {
+		return err
+	}
+	if s.bolt.NoSync = true; fill != nil {
+		err = fill(s)
+	}
+	if err := errors.Join(err, s.bolt.Sync(), s.Close()); err != nil {
+		return err
+	}
+	if err := place(draft, path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// connect does not wait for the lock.
+func (s *Store) connect(options bolt.Options) error {
+	options.Timeout = time.Nanosecond
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (file *os.File, err error) {
+		s.file, err = os.OpenFile(name, flag, mode)
+		return s.file, err
+	}
+	err := s.guard(func() (err error) {
+		s.bolt, err = bolt.Open(s.path, 0o666, &options)
+		return err
+	})
+	_, fromSystem := errors.AsType[syscall.Errno](err)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return errLocked
+	case errors.Is(err, ErrUnusable):
+		_ = s.file.Close() // bbolt panicked, and still has the lock
+		return err
+	case fromSystem:
+		return err
+	case err != nil:
+		return s.unusable(err.Error())
+	}
+	// A merge may have put another file in its place meanwhile.
+	opened, _ := s.file.Stat()
+	if named, err := os.Stat(s.path); err != nil || !os.SameFile(opened, named) {
+		return errors.Join(errLocked, s.Close())
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package db
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/autotune-dev/autotune/measure"
+	"github.com/autotune-dev/autotune/scheduler"
+)
+
+// toolchainInUse is the last that was seen on a device.
+type toolchainInUse struct {
+	// Since comes first, so that of two records the later is the greater.
+	Since time.Time `json:"since"`
+	Name  string    `json:"name"`
+}
+
+func toolchainKey(device string) []byte { return []byte("toolchain of " + device) }
+
+// Use notes the toolchain with which a device is about to be used.
+func (s *Store) Use(device, toolchain string) error {
+	if known, err := s.Toolchain(device); err != nil || known == toolchain {
+		return err
+	}
+	defer s.changed(everyFusion)
+	return s.update(func(tx transaction) error {
+		return tx.putJSON(metaBucket, toolchainKey(device), toolchainInUse{time.Now().UTC().Truncate(time.Second), toolchain})
+	})
+}
+
+// Toolchain is the one with which a device was last used, or "" if that is not known.
+func (s *Store) Toolchain(device string) (name string, err error) {
+	err = s.view(func(tx transaction) error {
+		known, err := tx.getJSON[toolchainInUse](metaBucket, toolchainKey(device))
+		if known != nil {
+			name = known.Name
+		}
+		return err
+	})
+	return name, err
+}
+
+// Staleness says what has changed since an entry's winner was timed, or is "".
+func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
+	toolchain, err := s.Toolchain(e.Device)
+	if err != nil {
+		return "", err
+	}
+	if toolchain != "" && toolchain != e.Winner.Toolchain {
+		return fmt.Sprintf("%s was timed under %s, and the device now has %s", e.Label, e.Winner.Toolchain, toolchain), nil
+	}
+	winner, err := s.Trial(e, e.Winner.Trial)
+	if err != nil {
+		return "", err
+	}
+	p, err := s.Problem(e)
+	if err != nil {
+		return "", err
+	}
+	sched, err := scheduler.New(p, device)
+	if err != nil || winner.Holds(sched) {
+		return "", err
+	}
+	return fmt.Sprintf("%s was timed as an earlier autotune compiled it", e.Label), nil
+}
+
+// Holds reports whether a trial is of the kernel that the compiler makes today.
+func (t *Trial) Holds(s *scheduler.Scheduler) bool {
+	c, illegal := measure.NewCandidate(s, t.Config)
+	return illegal == nil && KernelHash(c.Source.Hash[:]) == t.Kernel
+}
