@@ -74,11 +74,16 @@ type Workload struct {
 // identity tells problems apart.
 type identity struct{ least, largest fusion.Key }
 
-func (w *Workload) add(p Problem) error {
+func (p Problem) identity() identity {
 	id := identity{largest: p.Problem.Key()}
 	if p.Range != nil {
 		id.least = p.Range.Least.Problem.Key()
 	}
+	return id
+}
+
+func (w *Workload) add(p Problem) error {
+	id := p.identity()
 	if i, seen := w.index[id]; seen {
 		w.Problems[i].Calls += p.Calls
 		w.Problems[i].Name = cmp.Or(w.Problems[i].Name, p.Name)

@@ -70,6 +70,9 @@ func (a *app) tuneCommand() *cobra.Command {
 				return err
 			}
 			problems, err := a.readWorkload(&f.problemFlags, args)
+			if err == nil {
+				problems, err = a.takeShard(cmd, problems)
+			}
 			if err != nil {
 				return err
 			}
@@ -85,6 +88,7 @@ func (a *app) tuneCommand() *cobra.Command {
 	flags.IntVar(&f.tuner.Trials, "trials", 0, fmt.Sprintf("the most candidates for each problem, stored ones included "+
 		"(default %d, or all with --budget or --strategy exhaustive)", defaultTrials))
 	f.strategy.register(cmd)
+	registerShard(cmd)
 	flags.Float64Var(&f.tuner.MinGain, "min-gain", defaultMinGain, "stop the model when more trials are unlikely to gain this `FRACTION`; 0 never stops it")
 	flags.StringVar(&f.cache, "cache", "cold", "time with L2 cold or warm; warm times are stored under a device of their own")
 	flags.DurationVar(&f.gpu.Patience, "kernel-timeout", gpu.DefaultPatience, "the `TIME` after which a small kernel counts as hung")
