@@ -59,7 +59,7 @@ func openFile(path string, salvaging bool) (*Store, error) {
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is %w: it is not a file", path, ErrUnusable)
 	case info.Size() == 0:
-		return Empty(), nil
+		return Empty(path), nil
 	}
 	s := &Store{path: path}
 	if err := s.connect(bolt.Options{ReadOnly: true}); err != nil {
@@ -77,7 +77,7 @@ func openFile(path string, salvaging bool) (*Store, error) {
 		return tx.checkFormat()
 	})
 	if err != nil || fresh {
-		return Empty(), errors.Join(err, s.Close())
+		return Empty(path), errors.Join(err, s.Close())
 	}
 	return s, nil
 }

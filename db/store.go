@@ -10,11 +10,8 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"sync"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/autotune-dev/autotune/fusion"
 )
 
 // FormatVersion is the version of the files that this release writes. It reads
@@ -59,12 +56,14 @@ type Store struct {
 	file   *os.File
 	socket string // that it listens at
 
-	mutex    sync.Mutex
-	versions map[fusion.Hash]uint64
+	versions versions
 }
 
 // Empty is a read-only database with nothing in it.
-func Empty() *Store { return new(Store) }
+func Empty(path string) *Store { return &Store{path: path} }
+
+// Path is the file's, as it was given.
+func (s *Store) Path() string { return s.path }
 
 // Close closes the file.
 func (s *Store) Close() error {
@@ -78,24 +77,6 @@ func (s *Store) Close() error {
 		return s.bolt.Close()
 	}
 	return nil
-}
-
-// Version changes whenever this process writes anything that bears on a fusion's answers.
-func (s *Store) Version(graph fusion.Hash) uint64 {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.versions[graph] + s.versions[everyFusion]
-}
-
-var everyFusion fusion.Hash
-
-func (s *Store) changed(graph fusion.Hash) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.versions == nil {
-		s.versions = map[fusion.Hash]uint64{}
-	}
-	s.versions[graph]++
 }
 
 func (s *Store) damaged(why string) error {

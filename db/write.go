@@ -23,7 +23,11 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		entry = stored
 	}
 	entry.Label, entry.Name = program.Label, cmp.Or(name, entry.Name)
+	defer s.versions.changed(entry.Key())
 	return entry, s.update(func(tx transaction) (err error) {
+		if known, _ := tx.get(devicesBucket, []byte(device.Name)); known == nil {
+			tx.OnCommit(func() { s.versions.all.Add(1) }) // it may be the one that readers now mean
+		}
 		if entry.ID == 0 {
 			if entry.ID, err = tx.newID(); err != nil {
 				return err
@@ -65,7 +69,7 @@ func (e *Entry) Add(t *Trial) {
 // Save writes an entry together with trials of it, new or timed again: all of
 // them or none.
 func (s *Store) Save(e Entry, trials ...Trial) error {
-	defer s.changed(e.Fusion)
+	defer s.versions.changed(e.Key())
 	return s.update(func(tx transaction) error { return tx.save(&e, trials) })
 }
 

@@ -47,6 +47,8 @@ type Selection struct {
 	Ranges  []db.Range
 	// Version is the release of autotune that reads them.
 	Version string
+	// Stale says what has changed since one of the winners was timed, if anything has.
+	Stale string
 }
 
 // Refusal is why a database cannot be exported as asked. Its user can mend it.

@@ -6,6 +6,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/autotune-dev/autotune/fusion"
@@ -23,6 +24,9 @@ type Device interface {
 	Toolchain() string
 	// Parallelism is the number of candidates that it can measure at once.
 	Parallelism() int
+	// Contended reports whether another process had the card when it was last
+	// looked at. It may be called during a session.
+	Contended() bool
 
 	// Open readies the device for one problem. A [*Refusal] says that it cannot
 	// take this one.
@@ -30,6 +34,14 @@ type Device interface {
 	// Run runs a kernel on the given inputs.
 	Run(ctx context.Context, p *fusion.Problem, c *Candidate, inputs []fusion.Data) ([]fusion.Data, error)
 	Close() error
+}
+
+// Close closes every device.
+func Close(devices []Device) (err error) {
+	for _, d := range devices {
+		err = errors.Join(err, d.Close())
+	}
+	return err
 }
 
 // Session measures the candidates of one problem. An error is a fault of the

@@ -47,6 +47,15 @@ func ParseKind(name string) (Kind, error) {
 	return 0, fmt.Errorf("%q is not one of %s", name, strings.Join(kindNames, ", "))
 }
 
+// MarshalText writes the strategy's name.
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads it.
+func (k *Kind) UnmarshalText(name []byte) (err error) {
+	*k, err = ParseKind(string(name))
+	return err
+}
+
 // Options adjusts a strategy.
 type Options struct {
 	Seed uint64

@@ -54,11 +54,16 @@ type job struct {
 
 	scheduler *scheduler.Scheduler
 	space     []scheduler.Config
+	points    map[scheduler.Config]int // in space
 	ranked    []int
 	byRule    scheduler.Config
 	before    int // the entry's trials when the run began
 	planned   int // trials, stored ones included
 	started   time.Time
+	// former is trials from before a change of compiler or toolchain, the fastest first,
+	// and deposed the winner that the change has left without a trial.
+	former  []*db.Trial
+	deposed scheduler.Config
 
 	mutex sync.Mutex // for the rest
 	result
@@ -122,7 +127,7 @@ func (j *job) carryOut(ctx context.Context) (err error) {
 	if j.first {
 		wanted = min(wanted, firstTrials-len(j.current))
 	}
-	if wanted > 0 || len(j.lacking()) > 0 || j.entry.Settled != j.entry.Trials {
+	if wanted > 0 || len(j.lacking(j.also)) > 0 || j.entry.Settled != j.entry.Trials {
 		if err := j.useCard(ctx, wanted); err != nil {
 			return err
 		}
@@ -150,9 +155,9 @@ func (j *job) wanted() (trials int) {
 	return trials
 }
 
-// lacking is those of the order's own configurations that still need a trial.
-func (j *job) lacking() (configs []scheduler.Config) {
-	for _, c := range j.also {
+// lacking is those of some configurations that are legal, and still need a trial.
+func (j *job) lacking(some []scheduler.Config) (configs []scheduler.Config) {
+	for _, c := range some {
 		if !j.tried[c] && !slices.Contains(configs, c) && j.scheduler.Check(c) == nil {
 			configs = append(configs, c)
 		}
@@ -175,29 +180,45 @@ func (j *job) useCard(ctx context.Context, trials int) (err error) {
 		return err
 	}
 	if trials > 0 {
-		budget, goal := search.Budget{Points: trials, Deadline: j.deadline}, len(j.current)+trials
-		if err := j.try(ctx, session, j.Strategy, j.space, strategy, budget); err != nil {
+		goal := len(j.current) + trials
+		if err := j.tryEach(ctx, session, j.toRetime(trials), time.Time{}); err != nil {
 			return err
+		}
+		for _, t := range j.current {
+			if point, ok := j.points[t.Config]; ok {
+				strategy.Observe(point, t.Cost())
+			}
+		}
+		budget := search.Budget{Points: goal - len(j.current), Deadline: j.deadline}
+		if budget.Points > 0 {
+			if err := j.try(ctx, session, j.Strategy, j.space, strategy, budget); err != nil {
+				return err
+			}
 		}
 		stopped := len(j.current) < goal && !budget.Late()
 		if j.finished = stopped || len(j.current) == j.planned; stopped {
 			j.entry.Stopped = db.Stop{Space: len(j.space), MinGain: j.MinGain}
 		}
 	}
-	if configs := j.lacking(); configs != nil {
-		all := search.Exhaustive.New(search.Space{Size: len(configs)}, search.Options{})
-		if err := j.try(ctx, session, search.Exhaustive, configs, all, search.Budget{Deadline: j.deadline}); err != nil {
-			return err
-		}
+	if err := j.tryEach(ctx, session, j.lacking(j.also), j.deadline); err != nil {
+		return err
 	}
 	return j.settle(ctx, session)
 }
 
-// newStrategy has been told of the current trials.
+func (j *job) tryEach(ctx context.Context, session measure.Session, configs []scheduler.Config, deadline time.Time) error {
+	if len(configs) == 0 {
+		return nil
+	}
+	all := search.Exhaustive.New(search.Space{Size: len(configs)}, search.Options{})
+	return j.try(ctx, session, search.Exhaustive, configs, all, search.Budget{Deadline: deadline})
+}
+
+// newStrategy starts from what other problems, and this one's former trials, have shown.
 func (j *job) newStrategy() (search.Strategy, error) {
-	points := make(map[scheduler.Config]int, len(j.space))
+	j.points = make(map[scheduler.Config]int, len(j.space))
 	for point, c := range j.space {
-		points[c] = point
+		j.points[c] = point
 	}
 	space := search.Space{Size: len(j.space)}
 	if j.Strategy == search.Model {
@@ -209,22 +230,20 @@ func (j *job) newStrategy() (search.Strategy, error) {
 		samples := make([]search.Sample, len(kin))
 		for i, k := range kin {
 			samples[i] = k.Sample
-			if point, ok := points[k.winner]; ok {
+			if point, ok := j.points[k.winner]; ok {
 				space.Hints = append(space.Hints, point)
 			}
 		}
-		if prior := search.Transfer(space, samples...); prior != nil {
-			space.Priors = append(space.Priors, prior)
+		var priors [][]float64
+		for _, from := range [][]search.Sample{samples, {sampleOf(j.scheduler, j.former)}} {
+			if prior := search.Transfer(space, from...); prior != nil {
+				priors = append(priors, prior)
+			}
 		}
+		space.Priors = append(space.Priors, priors...)
 	}
 	space.Ranked = j.ranked
-	strategy := j.Strategy.New(space, j.Options)
-	for _, t := range j.current {
-		if point, ok := points[t.Config]; ok {
-			strategy.Observe(point, t.Cost())
-		}
-	}
-	return strategy, nil
+	return j.Strategy.New(space, j.Options), nil
 }
 
 // note adds a current trial.

@@ -140,6 +140,10 @@ func (r *relatives) sample(e relative) (sample search.Sample, err error) {
 		return sample, err
 	}
 	trials, err := r.store.Latest(e.Entry)
+	return sampleOf(s, trials), err
+}
+
+func sampleOf(s *scheduler.Scheduler, trials []*db.Trial) (sample search.Sample) {
 	var configs []scheduler.Config
 	for _, t := range trials {
 		if s.Check(t.Config) == nil { // an older release may have allowed more
@@ -149,5 +153,5 @@ func (r *relatives) sample(e relative) (sample search.Sample, err error) {
 	if configs != nil {
 		sample.Space = describe(s, configs)
 	}
-	return sample, err
+	return sample
 }

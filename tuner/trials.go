@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -74,7 +75,7 @@ func (j *job) build(session measure.Session, configs []scheduler.Config) (batch 
 	batch = make([]*measure.Candidate, len(configs))
 	for i, config := range configs {
 		if batch[i], err = measure.NewCandidate(j.scheduler, config); err != nil {
-			return nil, err
+			return nil, &measure.Refusal{Reason: fmt.Sprintf("the compiler failed on %s: %v", config, err)}
 		}
 	}
 	return batch, session.Compile(batch)
@@ -100,8 +101,14 @@ func (j *job) record(c *measure.Candidate, result measure.Result) float64 {
 	// A run that is cut short still leaves the best so far, unless that would
 	// unseat an incumbent without a fair race.
 	leads := t.Cost() < j.best
-	if j.note(t); leads && j.incumbent == 0 {
+	if j.note(t); j.incumbent == 0 && t.Status == measure.OK && t.Config == j.deposed {
+		j.incumbent = t.Number
 		j.crown(t)
+	} else if leads && j.incumbent == 0 {
+		j.crown(t)
+	}
+	if j.Tried != nil {
+		j.Tried(t.Status)
 	}
 	if j.progress != nil {
 		done := float64(len(j.current)) / float64(max(j.planned, 1))

@@ -41,6 +41,8 @@ type Tuner struct {
 	Log zerolog.Logger
 	// Progress, if not nil, hears how much of each problem is done, from 0 to 1.
 	Progress func(problem int, done float64)
+	// Tried, if not nil, hears how each new trial ended.
+	Tried func(measure.Status)
 }
 
 // Outcome is how one problem's search ended.
@@ -93,6 +95,9 @@ func (t *Tuner) Tune(ctx context.Context, problems []workload.Problem) ([]Outcom
 	for i, p := range problems {
 		outcomes[i].Problem = p
 		tasks[i] = &task{Outcome: &outcomes[i], index: i}
+	}
+	if err := t.Store.Use(t.Devices[0].Limits().Name, t.Devices[0].Toolchain()); err != nil {
+		return outcomes, err
 	}
 	agenda := newAgenda(tasks, t.Devices[0].Limits(), len(t.Devices), t.Budget)
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,10 +1,12 @@
 package tuner_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -31,6 +33,7 @@ type instant struct {
 	race func(first float64) float64
 
 	mutex    sync.Mutex
+	trying   scheduler.Config
 	measured []scheduler.Config
 	times    map[scheduler.Config]float64
 }
@@ -42,6 +45,7 @@ func newInstant(micros func(n int) (float64, error)) *instant {
 func (*instant) Limits() scheduler.Device           { return scheduler.H100 }
 func (d *instant) Toolchain() string                { return d.toolchain }
 func (*instant) Parallelism() int                   { return 1 }
+func (*instant) Contended() bool                    { return false }
 func (*instant) Close() error                       { return nil }
 func (*instant) Compile([]*measure.Candidate) error { return nil }
 
@@ -54,6 +58,7 @@ func (*instant) Run(context.Context, *fusion.Problem, *measure.Candidate, []fusi
 func (d *instant) Measure(_ context.Context, c *measure.Candidate, _ float64) (measure.Result, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
+	d.trying = c.Config
 	micros, err := d.micros(len(d.measured))
 	if err != nil {
 		return measure.Result{}, err
@@ -216,4 +221,44 @@ func BenchmarkPool(b *testing.B) {
 		trials += tune(b, newTuner(b, newInstant(falling)), 0).New
 	}
 	b.ReportMetric(float64(trials)/b.Elapsed().Seconds(), "candidates/s")
+}
+
+func TestAfterAChangeOfToolchainTheOldBestGoFirst(t *testing.T) {
+	for name, c := range map[string]struct {
+		runnerUp float64
+		keeps    bool
+	}{"a near tie": {99.9, true}, "a clear win": {90, false}} {
+		d := newInstant(falling)
+		tu := newTuner(t, d)
+		tu.Strategy = search.Model
+		tune(t, tu, 20)
+		best := slices.Clone(d.measured[15:])
+		slices.Reverse(best)
+		d.toolchain, d.measured = "second", nil
+		d.micros = func(int) (float64, error) {
+			return cmp.Or(map[scheduler.Config]float64{best[0]: 100, best[1]: c.runnerUp}[d.trying], 200), nil
+		}
+		o := tune(t, tu, 10)
+		if slices.ContainsFunc(d.measured[:5], func(c scheduler.Config) bool { return !slices.Contains(best, c) }) || o.New != 10 || o.Entry.Trials != 30 {
+			t.Errorf("%s: %d new trials of %d, first %v, want %v", name, o.New, o.Entry.Trials, d.measured[:5], best)
+		}
+		if w := o.Entry.Winner; (w.Config == best[0]) != c.keeps || w.Toolchain != "second" {
+			t.Errorf("%s: the winner is %+v", name, w)
+		}
+	}
+}
+
+func TestOldTrialsGuideTheSearchAfterAChangeOfToolchain(t *testing.T) {
+	// Only the times say that this parameter matters, and the default rule does not expect it.
+	slow := func(c scheduler.Config) bool { return c.KeptUnroll != 2 }
+	d := newInstant(nil)
+	d.micros = func(int) (float64, error) { return map[bool]float64{true: 200, false: 100}[slow(d.trying)], nil }
+	tu := newTuner(t, d)
+	tu.Strategy = search.Random
+	tune(t, tu, 100)
+	d.toolchain, d.measured, tu.Strategy = "second", nil, search.Model
+	tune(t, tu, 15)
+	if fast := slices.DeleteFunc(d.measured[5:], slow); len(fast) < 3 {
+		t.Errorf("%d of the 10 trials after the old best are fast", len(fast))
+	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/autotune-dev/autotune/workload/trace"
 )
 
-const maxProblems = 100_000
+// MaxProblems is the most that a workload may have.
+const MaxProblems = 100_000
 
 // Problem is one problem of a workload.
 type Problem struct {
@@ -89,8 +90,8 @@ func (w *Workload) add(p Problem) error {
 		w.Problems[i].Name = cmp.Or(w.Problems[i].Name, p.Name)
 		return nil
 	}
-	if len(w.Problems) == maxProblems {
-		return fmt.Errorf("a workload has at most %d problems", maxProblems)
+	if len(w.Problems) == MaxProblems {
+		return fmt.Errorf("a workload has at most %d problems", MaxProblems)
 	}
 	w.index[id], w.Problems = len(w.Problems), append(w.Problems, p)
 	return nil

@@ -49,7 +49,7 @@ func openCard(ordinal int) (*card, wire.Card, error) {
 	}
 	description, err = describe(device)
 	if c.watcher = watch(device); c.watcher != nil {
-		description.Watched = true
+		description.Watched, description.Others = true, c.watcher.conditions().Others
 		description.Driver += " (" + c.watcher.driver + ")"
 	}
 	return c, description, err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -40,7 +41,7 @@ func scripts(dir string) testscript.Params {
 			}
 			return holds, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"npy": writeNPY, "refuses": refuses},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"npy": writeNPY, "refuses": refuses, "await": await},
 	}
 }
 
@@ -67,5 +68,14 @@ func refuses(ts *testscript.TestScript, _ bool, args []string) {
 	message := ts.ReadFile("stderr")
 	if err == nil || err.Error() != "exit status 2" || strings.Count(message, "\n") != 1 || !strings.Contains(message, args[0]) || ts.ReadFile("stdout") != "" {
 		ts.Fatalf("got %v and %q", err, message)
+	}
+}
+
+// await is `await WORDS ARGUMENT...`: it runs autotune until that prints those words.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); ts.Exec("autotune", args[1:]...) != nil || !strings.Contains(ts.ReadFile("stdout"), args[0]); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("it never printed %s", args[0])
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unique"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -47,9 +48,14 @@ type source struct {
 	op       string // as the user knows it
 	function string
 	program  *starlark.Program
+	text     unique.Handle[string]
 }
 
-func findSource(op, dir string) (source, error) {
+// Sources has the text of files, by the names that ops give them.
+type Sources map[string]string
+
+func (s Spec) findSource() (source, error) {
+	op := strings.TrimSpace(s.Op)
 	path, function, inFile := strings.CutLast(op, ":")
 	if !inFile {
 		name := strings.ToLower(op)
@@ -60,17 +66,28 @@ func findSource(op, dir string) (source, error) {
 			return source{}, fmt.Errorf("unknown op %q; give FILE.star:FUNCTION or one of %s", op, strings.Join(Builtins(), ", "))
 		}
 		program, err := builtinProgram()
-		return source{name, builtinPrefix + name, program}, err
+		return source{op: name, function: builtinPrefix + name, program: program}, err
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+	if s.Sources == nil && !filepath.IsAbs(path) {
+		path = filepath.Join(s.Dir, path)
 	}
-	text, err := ReadText(path, maxSourceBytes)
+	text, err := s.Sources.read(path)
 	if err != nil {
 		return source{}, err
 	}
 	program, err := compile(path, text)
-	return source{op, function, program}, err
+	return source{op, function, program, unique.Make(string(text))}, err
+}
+
+func (s Sources) read(path string) ([]byte, error) {
+	text, found := s[path]
+	switch {
+	case s == nil:
+		return ReadText(path, maxSourceBytes)
+	case !found:
+		return nil, fmt.Errorf("%q is not among the request's sources, and no file is read for it", path)
+	}
+	return decodeText(path, strings.NewReader(text), maxSourceBytes)
 }
 
 // ReadText reads a text file of at most limit bytes, in UTF-8 or in the
@@ -81,6 +98,10 @@ func ReadText(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return decodeText(path, file, limit)
+}
+
+func decodeText(path string, file io.Reader, limit int64) ([]byte, error) {
 	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	text, err := io.ReadAll(io.LimitReader(decoded, limit+1))
 	if int64(len(text)) > limit {

@@ -10,27 +10,30 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/autotune-dev/autotune/fusion"
 )
 
 // Spec is a problem as a user writes it.
 type Spec struct {
-	Op    string // a built-in name, or FILE.star:FUNCTION
-	DType string
-	Shape string
-	Axes  string   // empty for the last axis
-	Args  []string // each NAME=VALUE
+	Op    string   `json:"op"` // a built-in name, or FILE.star:FUNCTION
+	DType string   `json:"dtype"`
+	Shape string   `json:"shape"`
+	Axes  string   `json:"axes,omitzero"`  // empty for the last axis
+	Args  []string `json:"args,omitempty"` // each NAME=VALUE
 	// Strides has an INPUT=S,S,1 for each input that is a slice of a larger tensor.
-	Strides []string
+	Strides []string `json:"strides,omitempty"`
 	// BatchInvariant keeps one order of reduction for every number of rows.
-	BatchInvariant bool
+	BatchInvariant bool `json:"batch_invariant,omitzero"`
 
 	// Dynamic lists the axes, beyond the outermost, whose extents the kernel
 	// takes at run time.
-	Dynamic string
-	// Dir is the folder that a relative FILE is found in.
-	Dir string
+	Dynamic string `json:"-"`
+	// Dir is the folder that a relative FILE is found in. If Sources is not nil, a
+	// FILE is found there, and no file is read.
+	Dir     string  `json:"-"`
+	Sources Sources `json:"-"`
 }
 
 // Field names a part of a [Spec], as its flag does.
@@ -92,6 +95,20 @@ type Program struct {
 	Shape   fusion.Shape
 	// Parameters names the function's keyword parameters.
 	Parameters []string
+
+	spec Spec
+	text unique.Handle[string] // of its file, if it has one
+}
+
+// Portable describes the program to a process that cannot read its file, and adds
+// that file's text, as it was read, to sources.
+func (p *Program) Portable(sources Sources) Spec {
+	if file, _, inFile := strings.CutLast(p.Label.Op, ":"); inFile {
+		sources[file] = p.text.Value()
+	}
+	spec := p.spec
+	spec.Op, spec.Shape, spec.Dynamic, spec.Dir, spec.Sources = p.Label.Op, p.Label.Shape, "", "", nil
+	return spec
 }
 
 // Load runs the fusion. Every error is a [*FieldError].
@@ -100,7 +117,7 @@ func (s Spec) Load() (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := findSource(strings.TrimSpace(s.Op), s.Dir)
+	source, err := s.findSource()
 	if err != nil {
 		return nil, &FieldError{FieldOp, err}
 	}
@@ -127,7 +144,7 @@ func (s Spec) Load() (*Program, error) {
 		}
 	}
 	label := Label{source.op, t.dtype.String(), t.shape.String(), t.axes.String(), strings.Join(keyed, " "), listed, s.BatchInvariant}
-	return &Program{label, problem, graph, t.shape, parameters}, nil
+	return &Program{label, problem, graph, t.shape, parameters, s, source.text}, nil
 }
 
 func (s Spec) parse() (t *tracer, args map[string]string, err error) {

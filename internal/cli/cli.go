@@ -5,11 +5,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -20,7 +22,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/autotune-dev/autotune/daemon"
 	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/export"
+	"github.com/autotune-dev/autotune/fusion/script"
 )
 
 // The exit statuses other than 0.
@@ -42,6 +47,7 @@ type app struct {
 	dbPath, device string
 	json, verbose  bool
 	stdout         io.Writer
+	stderr         logStream
 	log            zerolog.Logger
 }
 
@@ -60,37 +66,60 @@ func Main() int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.dbPath, "db", "autotune.db", "the database `FILE`")
+	flags.StringVar(&a.dbPath, "db", cmp.Or(os.Getenv("AUTOTUNE_DB"), "autotune.db"), "the database `FILE`; AUTOTUNE_DB sets the default")
 	flags.StringVar(&a.device, "device", "auto", "auto, cuda[:N[,N...]], sim:h100, sim:a100, or a device's `NAME` in the database")
 	flags.BoolVar(&a.json, "json", false, "print results and logs as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log every trial")
 	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.validateCommand(), a.replayCommand(), a.doctorCommand())
-	root.AddCommand(a.deliveryCommands()...)
+	root.AddCommand(a.exportCommand(), a.reportCommand(), a.serveCommand(), a.statusCommand(), a.cancelCommand())
 
 	// An error from before this point is cobra's, about the command line.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) {
 		started = true
-		a.logTo(os.Stderr)
+		a.startLog()
 	}
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "autotune:", oneLine(err))
+	err = blame(err)
+	fmt.Fprintln(os.Stderr, "autotune:", oneLine(err.Error()))
 	if _, bad := errors.AsType[badInput](err); bad || !started || errors.Is(err, db.ErrUnusable) {
 		return exitBadInput
 	}
 	return exitFailed
 }
 
-func oneLine(err error) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\n", ". ")), " ")
+// blame marks the other packages' errors that are about the user's input.
+func blame(err error) error {
+	if _, marked := errors.AsType[badInput](err); marked {
+		return err
+	}
+	if bad, ok := errors.AsType[*script.FieldError](err); ok {
+		return badFlag(string(bad.Field), bad.Err)
+	}
+	if _, refused := errors.AsType[*export.Refusal](err); refused {
+		return badInput{err}
+	}
+	switch refusal, _ := errors.AsType[*daemon.Error](err); {
+	case refusal == nil:
+	case refusal.Status == http.StatusBadRequest && refusal.Field != "":
+		return badInput{fmt.Errorf("--%w", err)}
+	case refusal.Status == http.StatusNotFound, refusal.Status == http.StatusRequestEntityTooLarge:
+		return badInput{err}
+	}
+	return err
+}
+
+func oneLine(text string) string {
+	return strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(text), "\n\n", ". ")), " ")
 }
 
 func interactive() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
-func (a *app) logTo(w io.Writer) {
+func (a *app) startLog() {
+	var w io.Writer = &a.stderr
 	if !a.json {
 		w = zerolog.ConsoleWriter{Out: w, NoColor: !interactive(), TimeFormat: time.TimeOnly}
 	}

@@ -2,16 +2,15 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/export"
-	"github.com/autotune-dev/autotune/fusion"
 )
 
 // stamp is the checkout's tag or commit, which make sets with -ldflags -X.
@@ -28,31 +27,16 @@ var version = func() string {
 	return "devel"
 }()
 
-// deliveryCommands are those that turn a database into something to ship or read.
-func (a *app) deliveryCommands() []*cobra.Command {
-	return []*cobra.Command{a.exportCommand(), a.reportCommand()}
+func registerFilter(cmd *cobra.Command, f *answer.Filter) {
+	cmd.Flags().StringSliceVar(&f.Ops, "op", nil, "only these `OPS`: built-in names, FILE.star:FUNCTION or FUNCTION")
+	cmd.Flags().StringSliceVar(&f.DTypes, "dtype", nil, "only these `TYPES`")
 }
 
-// filterFlags narrows what is delivered.
-type filterFlags struct {
-	ops, dtypes    []string
-	batchInvariant bool
-}
-
-func (f *filterFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.ops, "op", nil, "only these `OPS`: built-in names, FILE.star:FUNCTION or FUNCTION")
-	cmd.Flags().StringSliceVar(&f.dtypes, "dtype", nil, "only these `TYPES`")
-}
-
-// deliver runs f on the problems that the flags select, of which there is at least one.
-func (a *app) deliver(ctx context.Context, flags *filterFlags, f func(*export.Selection) error) error {
-	filter := export.Filter{Ops: flags.ops, BatchInvariant: flags.batchInvariant}
-	for _, text := range flags.dtypes {
-		dtype, err := fusion.ParseDType(text)
-		if err != nil {
-			return badFlag("dtype", err)
-		}
-		filter.DTypes = append(filter.DTypes, dtype)
+// deliver runs f on the problems that a filter admits, of which there is at least one.
+func (a *app) deliver(ctx context.Context, written answer.Filter, f func(*export.Selection) error) error {
+	filter, err := written.Parse()
+	if err != nil {
+		return err
 	}
 	if _, err := os.Stat(a.dbPath); err != nil {
 		return badFlag("db", fmt.Errorf("there is no database %s: run tune first", a.dbPath))
@@ -61,25 +45,14 @@ func (a *app) deliver(ctx context.Context, flags *filterFlags, f func(*export.Se
 	if err != nil {
 		return err
 	}
-	err = a.read(func(store *db.Store) error {
-		selection, err := export.Select(store, device, filter)
-		switch {
-		case err != nil:
+	return a.read(func(store *db.Store) error {
+		selection, err := answer.Select(store, device, filter, version)
+		if err != nil {
 			return err
-		case len(selection.Entries) == 0 && (filter.DTypes != nil || filter.BatchInvariant):
-			return export.Refuse("%s has nothing tuned on %s that the filters admit", a.dbPath, device.Name)
-		case len(selection.Entries) == 0:
-			return a.nothingTuned(selection)
 		}
-		selection.Version = version
+		if selection.Stale != "" {
+			a.log.Warn().Msgf("some winners are stale, and `autotune tune` times them again: %s", selection.Stale)
+		}
 		return f(selection)
 	})
-	if _, refused := errors.AsType[*export.Refusal](err); refused {
-		return badInput{err}
-	}
-	return err
-}
-
-func (a *app) nothingTuned(s *export.Selection) error {
-	return badFlag("db", fmt.Errorf("%s has nothing tuned on %s", a.dbPath, s.Device.Name))
 }

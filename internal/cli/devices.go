@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
@@ -16,30 +17,18 @@ import (
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-func named(devices []scheduler.Device, name string) (scheduler.Device, bool) {
-	if i := slices.IndexFunc(devices, func(d scheduler.Device) bool { return strings.EqualFold(d.Name, name) }); i >= 0 {
-		return devices[i], true
-	}
-	return scheduler.Device{}, false
-}
-
-func quotedNames(devices []scheduler.Device) string {
-	var names []string
-	for _, d := range devices {
-		names = append(names, strconv.Quote(d.Name))
-	}
-	return strings.Join(names, ", ")
-}
-
 func (a *app) namesCards() bool { return a.device == "cuda" || strings.HasPrefix(a.device, "cuda:") }
+
+func (a *app) simulatedCard() (scheduler.Device, bool) {
+	if a.device == answer.Auto && !gpu.Present() {
+		return scheduler.H100, true
+	}
+	return answer.Named(scheduler.Simulated, a.device)
+}
 
 // openDevices opens what --device names, to run kernels on.
 func (a *app) openDevices(ctx context.Context, options gpu.Options) (devices []measure.Device, err error) {
-	card, simulated := named(scheduler.Simulated, a.device)
-	if a.device == "auto" && !gpu.Present() {
-		card, simulated = scheduler.H100, true
-	}
-	if simulated {
+	if card, simulated := a.simulatedCard(); simulated {
 		return []measure.Device{sim.Device{Card: card, Loader: sim.LoadIR}}, nil
 	}
 	ordinals, err := a.ordinals()
@@ -49,11 +38,11 @@ func (a *app) openDevices(ctx context.Context, options gpu.Options) (devices []m
 	for _, ordinal := range ordinals {
 		device, err := gpu.Open(ctx, ordinal, options)
 		if err != nil {
-			return nil, errors.Join(err, closeAll(devices))
+			return nil, errors.Join(err, measure.Close(devices))
 		}
 		if devices = append(devices, device); device.Limits().Name != devices[0].Limits().Name {
 			err := fmt.Errorf("the cards are of two kinds, %s and %s: tune each in a run of its own", devices[0].Limits().Name, device.Limits().Name)
-			return nil, errors.Join(badFlag("device", err), closeAll(devices))
+			return nil, errors.Join(badFlag("device", err), measure.Close(devices))
 		}
 	}
 	return devices, nil
@@ -61,13 +50,13 @@ func (a *app) openDevices(ctx context.Context, options gpu.Options) (devices []m
 
 // announce says, as work begins, if auto has fallen back on the simulator.
 func (a *app) announce(device measure.Device) {
-	if _, simulated := device.(sim.Device); simulated && a.device == "auto" {
+	if _, simulated := device.(sim.Device); simulated && a.device == answer.Auto {
 		a.log.Info().Msg("this machine has no NVIDIA GPU, so kernels run on a simulated H100")
 	}
 }
 
 func (a *app) ordinals() (ordinals []int, err error) {
-	if a.device == "auto" || a.device == "cuda" {
+	if a.device == answer.Auto || a.device == "cuda" {
 		return []int{0}, nil
 	}
 	for field := range strings.SplitSeq(strings.TrimPrefix(a.device, "cuda:"), ",") {
@@ -83,18 +72,26 @@ func (a *app) ordinals() (ordinals []int, err error) {
 	return ordinals, nil
 }
 
-func closeAll(devices []measure.Device) (err error) {
-	for _, d := range devices {
-		err = errors.Join(err, d.Close())
+// canonicalDevice is the one spelling of the cards that --device names.
+func (a *app) canonicalDevice() (string, error) {
+	if card, simulated := a.simulatedCard(); simulated {
+		return card.Name, nil
 	}
-	return err
+	ordinals, err := a.ordinals()
+	if err != nil {
+		return "", badFlag("device", err)
+	}
+	slices.Sort(ordinals)
+	return "cuda:" + strings.ReplaceAll(strings.Trim(fmt.Sprint(ordinals), "[]"), " ", ","), nil
 }
+
+func isWarm(card scheduler.Device) bool { return strings.HasSuffix(card.Name, gpu.WarmSuffix) }
 
 // read runs f on the database. One that does not exist is empty.
 func (a *app) read(f func(*db.Store) error) error {
 	store, err := db.OpenReadOnly(a.dbPath)
 	if errors.Is(err, fs.ErrNotExist) {
-		store, err = db.Empty(), nil
+		store, err = db.Empty(a.dbPath), nil
 	}
 	if err != nil {
 		return fmt.Errorf("--db: %w", err)
@@ -104,36 +101,17 @@ func (a *app) read(f func(*db.Store) error) error {
 
 // describeDevice is what --device names for a command that only reads. It opens
 // no GPU unless the name is that of a card in this machine.
-func (a *app) describeDevice(ctx context.Context) (scheduler.Device, error) {
-	if card, ok := named(scheduler.Simulated, a.device); ok {
+func (a *app) describeDevice(ctx context.Context) (card scheduler.Device, err error) {
+	if card, simulated := answer.Named(scheduler.Simulated, a.device); simulated {
 		return card, nil
 	}
-	if a.namesCards() {
-		devices, err := a.openDevices(ctx, gpu.Options{})
-		if err != nil {
-			return scheduler.Device{}, err
-		}
-		return devices[0].Limits(), closeAll(devices)
+	if !a.namesCards() {
+		err = a.read(func(store *db.Store) (err error) { card, err = answer.Device(store, a.device); return err })
+		return card, err
 	}
-	var stored []scheduler.Device
-	if err := a.read(func(store *db.Store) (err error) { stored, err = store.Devices(); return err }); err != nil {
-		return scheduler.Device{}, err
+	devices, err := a.openDevices(ctx, gpu.Options{})
+	if err != nil {
+		return card, err
 	}
-	if a.device != "auto" {
-		card, ok := named(stored, a.device)
-		if !ok {
-			return card, badFlag("device", fmt.Errorf("%q is not auto, cuda[:N], sim:h100, sim:a100, or one of the database's: [%s]", a.device, quotedNames(stored)))
-		}
-		return card, nil
-	}
-	if cards := slices.DeleteFunc(slices.Clone(stored), func(d scheduler.Device) bool { return d.Simulated }); len(cards) > 0 {
-		stored = cards
-	}
-	switch len(stored) {
-	case 0:
-		return scheduler.H100, nil
-	case 1:
-		return stored[0], nil
-	}
-	return scheduler.Device{}, badFlag("device", fmt.Errorf("%s has several devices, so name one: %s", a.dbPath, quotedNames(stored)))
+	return devices[0].Limits(), measure.Close(devices)
 }

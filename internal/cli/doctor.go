@@ -30,7 +30,7 @@ type diagnosis struct {
 
 func (d *diagnosis) add(part, detail string, err error, needed bool) {
 	if err != nil {
-		detail, d.Ready = oneLine(err), d.Ready && !needed
+		detail, d.Ready = oneLine(err.Error()), d.Ready && !needed
 	}
 	d.Findings = append(d.Findings, finding{part, err == nil, detail})
 }

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -31,17 +31,9 @@ func (p *problemFlags) given() bool {
 	return p.Op != "" || p.DType != "" || p.Shape != "" || p.Axes != "" || p.Args != nil || p.Strides != nil
 }
 
-func (p *problemFlags) load() (*script.Program, error) {
-	program, err := workload.Load(p.Spec)
-	if bad, ok := errors.AsType[*script.FieldError](err); ok {
-		return nil, badFlag(string(bad.Field), bad.Err)
-	}
-	return program, err
-}
-
 // resolve loads a problem, and analyses it for the device that a reader means.
 func (a *app) resolve(ctx context.Context, p *problemFlags) (*script.Program, *scheduler.Scheduler, error) {
-	program, err := p.load()
+	program, err := workload.Load(p.Spec)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,7 +60,7 @@ func (k *kernelFlags) register(cmd *cobra.Command) {
 // choose lowers the configuration that --config gives, or else the one that query would.
 func (a *app) choose(k *kernelFlags, program *script.Program, s *scheduler.Scheduler) (*measure.Candidate, error) {
 	if k.config == "" {
-		found, err := a.lookUp(program, s.Device, 1)
+		found, err := a.lookUp(program, s.Device, answer.Detail{})
 		if err != nil {
 			return nil, err
 		}

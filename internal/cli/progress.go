@@ -2,16 +2,20 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/autotune-dev/autotune/daemon"
 )
 
-// progress shows how much of a run is done: as a live bar on a terminal, and
+// progress shows how much of a job is done: as a live bar on a terminal, and
 // elsewhere as a line of the log when a problem ends.
 type progress struct {
 	app     *app
@@ -19,15 +23,13 @@ type progress struct {
 	bar     *mpb.Bar
 
 	mutex sync.Mutex
-	done  []float64 // for each problem
-	total float64
-	ended int
+	job   daemon.Job
 }
 
 const barSteps = 1000
 
-func (a *app) startProgress(problems int) *progress {
-	p := &progress{app: a, done: make([]float64, problems)}
+func (a *app) startProgress() *progress {
+	p := &progress{app: a}
 	if !interactive() || a.json {
 		return p
 	}
@@ -36,28 +38,28 @@ func (a *app) startProgress(problems int) *progress {
 		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
 			p.mutex.Lock()
 			defer p.mutex.Unlock()
-			return p.count() + " "
+			return count(p.job) + " "
 		})),
 		mpb.AppendDecorators(decor.Percentage(decor.WCSyncSpace), decor.Elapsed(decor.ET_STYLE_GO, decor.WCSyncSpace)))
-	a.logTo(p.display)
+	a.stderr.above.Store(p.display)
 	return p
 }
 
-func (p *progress) count() string { return fmt.Sprintf("%d/%d problems", p.ended, len(p.done)) }
+func count(job daemon.Job) string { return fmt.Sprintf("%d/%d problems", job.Finished, job.Problems) }
 
-func (p *progress) set(problem int, done float64) {
+func (p *progress) show(job daemon.Job) {
 	const width = 30
 	p.mutex.Lock()
-	p.total, p.done[problem] = p.total+done-p.done[problem], done
-	if done == 1 {
-		p.ended++
-	}
-	share, count := min(p.total/float64(len(p.done))+1e-9, 1), p.count()
+	before := p.job
+	p.job = job
 	p.mutex.Unlock()
+	if job.Waiting != before.Waiting && job.Waiting != "" {
+		p.app.log.Warn().Msgf("job %d waits: %s", job.ID, job.Waiting)
+	}
 	if p.bar != nil {
-		p.bar.SetCurrent(int64(share * barSteps))
-	} else if done == 1 {
-		p.app.log.Info().Msgf("[%-*s] %3.0f%% %s", width, strings.Repeat("=", int(share*width)), 100*share, count)
+		p.bar.SetCurrent(int64(job.Progress * barSteps))
+	} else if job.Finished > before.Finished {
+		p.app.log.Info().Msgf("[%-*s] %3.0f%% %s", width, strings.Repeat("=", int(job.Progress*width)), 100*job.Progress, count(job))
 	}
 }
 
@@ -65,11 +67,21 @@ func (p *progress) stop() {
 	if p.bar == nil {
 		return
 	}
-	if p.ended == len(p.done) {
+	if p.app.stderr.above.Store(nil); p.job.Progress == 1 {
 		p.bar.SetCurrent(barSteps + 1)
 	} else {
 		p.bar.Abort(false)
 	}
 	p.display.Wait()
-	p.app.logTo(os.Stderr)
+}
+
+// logStream is standard error, but writes above a bar while there is one.
+type logStream struct{ above atomic.Pointer[mpb.Progress] }
+
+func (s *logStream) Write(line []byte) (int, error) {
+	var w io.Writer = os.Stderr
+	if display := s.above.Load(); display != nil {
+		w = display
+	}
+	return w.Write(line)
 }

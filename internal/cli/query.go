@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,35 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
+	"github.com/autotune-dev/autotune/daemon"
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/export"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// queryResult is what `query --json` prints.
-type queryResult struct {
-	script.Label
-	Device string `json:"device"`
-	heuristics.Answer
-	export.Speed
-	Top []ranked `json:"top,omitzero"`
-	// BasedOn and Range are what a prediction rests on.
-	BasedOn     []basis  `json:"based_on,omitzero"`
-	Range       string   `json:"range,omitzero"`
-	Explanation []string `json:"explanation,omitzero"`
-}
-
-type ranked struct {
-	heuristics.Tuned
-	export.Speed
-}
-
 func (a *app) queryCommand() *cobra.Command {
 	var problem problemFlags
-	var top int
-	var explained bool
+	var detail answer.Detail
 	cmd := &cobra.Command{
 		Use:     "query",
 		Short:   "Print the best parameters for a problem",
@@ -45,19 +28,19 @@ func (a *app) queryCommand() *cobra.Command {
 		Example: "  autotune query --op rms_norm --dtype bf16 --shape 8192x4096 --top 3",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if top < 1 {
+			if detail.Top < 1 {
 				return badFlag("top", errors.New("it must be 1 or more"))
 			}
 			program, s, err := a.resolve(cmd.Context(), &problem)
 			if err != nil {
 				return err
 			}
-			result, err := a.lookUp(program, s.Device, top)
+			result, err := a.lookUp(program, s.Device, detail)
 			if err != nil {
 				return err
 			}
-			if !explained {
-				result.Explanation = nil
+			if result.Wanting() && db.Shared(a.dbPath) {
+				a.want(cmd.Context(), program, s.Device)
 			}
 			if a.json {
 				return printJSON(a.stdout, result)
@@ -66,48 +49,28 @@ func (a *app) queryCommand() *cobra.Command {
 		},
 	}
 	problem.register(cmd)
-	cmd.Flags().IntVar(&top, "top", 1, "list the best `K` configurations")
-	cmd.Flags().BoolVar(&explained, "explain", false, "say why that is the answer")
+	cmd.Flags().IntVar(&detail.Top, "top", 1, "list the best `K` configurations")
+	cmd.Flags().BoolVar(&detail.Explain, "explain", false, "say why that is the answer")
 	return cmd
 }
 
-// lookUp reads only the entries near a problem, however large the database is.
-func (a *app) lookUp(program *script.Program, device scheduler.Device, top int) (queryResult, error) {
-	r := queryResult{Label: program.Label, Device: device.Name}
-	s, err := scheduler.New(program.Problem, device)
-	if err != nil {
-		return r, err
-	}
-	err = a.read(func(store *db.Store) error {
-		v, err := store.Vicinity(s)
-		if err != nil {
-			return err
-		}
-		if r.Answer, err = v.Table.Lookup(program.Problem); err != nil {
-			return err
-		}
-		if r.Prediction != nil {
-			r.BasedOn = basesOf(r.Prediction, v)
-			if tuned := rangeOf(r.Prediction, v); tuned != nil {
-				r.Range = tuned.Label.Shape
-			}
-		}
-		if r.Explanation = explain(r, v, device); v.Own == nil {
-			return nil
-		}
-		if r.Speed = export.SpeedOf(v.Own, device, r.Micros); top == 1 {
-			return nil
-		}
-		best, err := store.Top(v.Own, top)
-		for _, t := range best {
-			r.Top = append(r.Top, ranked{t, export.SpeedOf(v.Own, device, t.Micros)})
-		}
-		return err
-	})
+func (a *app) lookUp(program *script.Program, device scheduler.Device, detail answer.Detail) (r answer.Result, err error) {
+	err = a.read(func(store *db.Store) (err error) { r, err = answer.Query(store, device, program, detail); return err })
 	return r, err
 }
 
-func (a *app) printAnswer(r queryResult) error {
+// want has the daemon count a problem that is not tuned.
+func (a *app) want(ctx context.Context, program *script.Program, device scheduler.Device) {
+	q := daemon.Query{Device: device.Name, Sources: script.Sources{}}
+	if q.Spec = program.Portable(q.Sources); a.device == answer.Auto {
+		q.Device = answer.Auto
+	}
+	if _, err := daemon.NewClient(a.dbPath).Query(ctx, q); err != nil {
+		a.log.Debug().Err(err).Msg("the query was not counted")
+	}
+}
+
+func (a *app) printAnswer(r answer.Result) error {
 	fmt.Fprintf(a.stdout, "%s on %s: ", r.Label, r.Device)
 	switch r.Match {
 	case heuristics.ByRule:
@@ -121,7 +84,7 @@ func (a *app) printAnswer(r queryResult) error {
 	case heuristics.Exact:
 		fmt.Fprintln(a.stdout, "exact match")
 		if r.Top == nil {
-			r.Top = []ranked{{r.Tuned, r.Speed}}
+			r.Top = []answer.Ranked{{Tuned: r.Tuned, Speed: r.Speed}}
 		}
 		rows := [][]string{slices.Concat([]string{"PARAMETERS"}, speedHeader)}
 		for _, t := range r.Top {
@@ -130,6 +93,9 @@ func (a *app) printAnswer(r queryResult) error {
 		if err := a.printTable(rows); err != nil {
 			return err
 		}
+	}
+	if r.Stale != "" {
+		fmt.Fprintf(a.stdout, "Stale: %s. `autotune tune` times it again.\n", r.Stale)
 	}
 	for _, line := range r.Explanation {
 		fmt.Fprintln(a.stdout, line)

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/export"
 	"github.com/autotune-dev/autotune/report"
 )
 
 func (a *app) reportCommand() *cobra.Command {
-	var filter filterFlags
+	var filter answer.Filter
 	var out string
 	var limit int
 	cmd := &cobra.Command{
@@ -29,12 +30,12 @@ func (a *app) reportCommand() *cobra.Command {
 			if err := a.checkTarget(out); err != nil {
 				return err
 			}
-			return a.deliver(cmd.Context(), &filter, func(s *export.Selection) error {
+			return a.deliver(cmd.Context(), filter, func(s *export.Selection) error {
 				return a.writeTo(out, func(w io.Writer) error { return report.Write(w, s, limit) })
 			})
 		},
 	}
-	filter.register(cmd)
+	registerFilter(cmd, &filter)
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, or - for standard output")
 	cmd.Flags().IntVar(&limit, "limit", report.DefaultLimit, "list the `N` problems that take the most time; the totals cover all")
 	return cmd

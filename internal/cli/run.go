@@ -22,6 +22,7 @@ import (
 	"github.com/autotune-dev/autotune/measure/sim"
 	"github.com/autotune-dev/autotune/measure/sim/ptx"
 	"github.com/autotune-dev/autotune/scheduler"
+	"github.com/autotune-dev/autotune/workload"
 )
 
 type runFlags struct {
@@ -58,7 +59,7 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 	if f.via != "ir" && f.via != "ptx" {
 		return badFlag("via", fmt.Errorf("%q is neither ir nor ptx", f.via))
 	}
-	program, err := f.load()
+	program, err := workload.Load(f.Spec)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (a *app) run(ctx context.Context, f *runFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, closeAll(devices)) }()
+	defer func() { err = errors.Join(err, measure.Close(devices)) }()
 	device := devices[0]
 	if f.via == "ptx" {
 		if device, err = throughPTX(device); err != nil {

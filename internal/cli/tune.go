@@ -1,28 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"runtime/debug"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
+	"github.com/autotune-dev/autotune/daemon"
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/measure/gpu"
-	"github.com/autotune-dev/autotune/scheduler"
+	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/search"
-	"github.com/autotune-dev/autotune/tuner"
 	"github.com/autotune-dev/autotune/workload"
-)
-
-const (
-	// defaultTrials applies when nothing else says how long to search.
-	defaultTrials  = 200
-	defaultMinGain = 0.01
 )
 
 // strategyFlags chooses a strategy.
@@ -48,11 +40,9 @@ var errNotPositive = errors.New("it must be more than 0")
 
 type tuneFlags struct {
 	problemFlags
-	tuner    tuner.Tuner
-	gpu      gpu.Options
-	strategy strategyFlags
-	cache    string
-	list     bool
+	daemon.Settings
+	strategy     strategyFlags
+	list, detach bool
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -62,7 +52,8 @@ func (a *app) tuneCommand() *cobra.Command {
 		Short: "Search for the fastest kernels, and store every trial",
 		Long: "Search for the fastest kernel for each problem of a workload file or a PyTorch profiler trace,\n" +
 			"or for the one that the flags give. An extent may be a range, as in 1..16384x4096 or 32xS=1..8192xS.\n" +
-			"Stored trials are not repeated, so the same command carries on after an interruption.",
+			"Stored trials are not repeated, so the same command carries on after an interruption.\n" +
+			"If a daemon has the database, it takes the job, and this command follows it.",
 		Example: "  autotune tune examples/quickstart.csv --budget 8h\n  autotune tune --op softmax --dtype bf16 --shape 1..4096x1024 --trials 50",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -79,81 +70,76 @@ func (a *app) tuneCommand() *cobra.Command {
 			if f.list {
 				return a.listProblems(problems)
 			}
-			return a.withTuner(cmd.Context(), &f.tuner, f.gpu, func() error { return a.tune(cmd.Context(), &f.tuner, problems) })
+			return a.tune(cmd.Context(), &f, problems)
 		},
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&f.tuner.Budget, "budget", 0, "the `TIME` for the whole run, such as 8h, spent where it can save most")
-	flags.IntVar(&f.tuner.Trials, "trials", 0, fmt.Sprintf("the most candidates for each problem, stored ones included "+
-		"(default %d, or all with --budget or --strategy exhaustive)", defaultTrials))
+	flags.DurationVar((*time.Duration)(&f.Budget), "budget", 0, "the `TIME` for the whole run, such as 8h, spent where it can save most")
+	flags.IntVar(&f.Trials, "trials", 0, fmt.Sprintf("the most candidates for each problem, stored ones included "+
+		"(default %d, or all with --budget or --strategy exhaustive)", daemon.DefaultTrials))
 	f.strategy.register(cmd)
 	registerShard(cmd)
-	flags.Float64Var(&f.tuner.MinGain, "min-gain", defaultMinGain, "stop the model when more trials are unlikely to gain this `FRACTION`; 0 never stops it")
-	flags.StringVar(&f.cache, "cache", "cold", "time with L2 cold or warm; warm times are stored under a device of their own")
-	flags.DurationVar(&f.gpu.Patience, "kernel-timeout", gpu.DefaultPatience, "the `TIME` after which a small kernel counts as hung")
+	flags.Float64Var(&f.MinGain, "min-gain", daemon.Defaults.MinGain, "stop the model when more trials are unlikely to gain this `FRACTION`; 0 never stops it")
+	flags.StringVar((*string)(&f.Cache), "cache", string(daemon.Defaults.Cache), "time with L2 cold or warm; warm times are stored under a device of their own")
+	flags.DurationVar((*time.Duration)(&f.KernelTimeout), "kernel-timeout", time.Duration(daemon.Defaults.KernelTimeout), "the `TIME` after which a small kernel counts as hung")
+	flags.BoolVar(&f.detach, "detach", false, "return as soon as the daemon has the job")
 	flags.BoolVar(&f.list, "list", false, "print the problems as a workload file, and tune none")
 	return cmd
 }
 
 func (f *tuneFlags) validate(cmd *cobra.Command) (err error) {
 	given := cmd.Flags().Changed
-	switch f.tuner.Strategy, err = f.strategy.kind(); {
+	switch f.Strategy, err = f.strategy.kind(); {
 	case err != nil:
 		return err
-	case given("trials") && f.tuner.Trials <= 0:
+	case given("trials") && f.Trials == 0:
 		return badFlag("trials", errNotPositive)
-	case given("budget") && f.tuner.Budget <= 0:
+	case given("budget") && f.Budget == 0:
 		return badFlag("budget", errNotPositive)
-	case f.gpu.Patience <= 0:
-		return badFlag("kernel-timeout", errNotPositive)
-	case f.cache != "cold" && f.cache != "warm":
-		return badFlag("cache", fmt.Errorf("%q is neither cold nor warm", f.cache))
 	}
-	f.gpu.Warm, f.tuner.Seed = f.cache == "warm", f.strategy.seed
-	if f.tuner.Strategy != search.Exhaustive && !given("trials") && !given("budget") {
-		f.tuner.Trials = defaultTrials
-	}
-	return checkFraction("min-gain", f.tuner.MinGain)
+	f.Seed = f.strategy.seed
+	return f.Check()
 }
 
-func isWarm(card scheduler.Device) bool { return strings.HasSuffix(card.Name, gpu.WarmSuffix) }
+var errInterrupted = errors.New("interrupted: the trials so far are stored, and the same command carries on")
 
-// withTuner gives a tuner its devices and its store, for as long as f runs.
-func (a *app) withTuner(ctx context.Context, t *tuner.Tuner, options gpu.Options, f func() error) (err error) {
-	if t.Devices, err = a.openDevices(ctx, options); err != nil {
-		return err
+func (a *app) tune(ctx context.Context, f *tuneFlags, problems []workload.Problem) error {
+	if db.Shared(a.dbPath) {
+		return a.handOver(ctx, f, problems)
+	} else if f.detach {
+		return badFlag("detach", fmt.Errorf("no daemon has %s: start `autotune serve`", a.dbPath))
 	}
-	defer func() { err = errors.Join(err, closeAll(t.Devices)) }()
-	if options.Warm && !isWarm(t.Devices[0].Limits()) {
-		return badFlag("cache", errors.New("the simulator models a cold L2 only"))
-	}
-	if t.Store, err = db.Open(a.dbPath); err != nil {
-		if _, badPath := errors.AsType[*fs.PathError](err); badPath {
-			return badFlag("db", err)
+	return a.holdWithCards(ctx, f.Options(), func(d *daemon.Daemon, devices []measure.Device) error {
+		bar := a.startProgress()
+		results, err := d.Tune(ctx, devices, problems, f.Settings, bar.show)
+		if bar.stop(); ctx.Err() != nil {
+			err = errInterrupted
 		}
-		return fmt.Errorf("--db: %w", err)
-	}
-	defer func() { err = errors.Join(err, t.Store.Close()) }()
-	debug.SetGCPercent(tuner.GCPercent)
-	a.announce(t.Devices[0])
-	return f()
+		return errors.Join(cmp.Or(err, results.Err()), a.printResults(results))
+	})
 }
 
-func (a *app) tune(ctx context.Context, t *tuner.Tuner, problems []workload.Problem) error {
-	bar := a.startProgress(len(problems))
-	t.Log, t.Progress = a.log, bar.set
-	outcomes, err := t.Tune(ctx, problems)
-	bar.stop()
-	if ctx.Err() != nil {
-		err = errors.New("interrupted: the trials so far are stored, and the same command carries on")
+func (a *app) handOver(ctx context.Context, f *tuneFlags, problems []workload.Problem) (err error) {
+	if len(problems) == 0 {
+		return nil // a shard may have none
 	}
-	if printErr := a.printOutcomes(t.Devices[0].Limits(), outcomes); err != nil || printErr != nil {
-		return errors.Join(err, printErr)
+	order := daemon.OrderOf(problems, f.Settings)
+	if a.device != answer.Auto {
+		if order.Device, err = a.canonicalDevice(); err != nil {
+			return err
+		}
 	}
-	outcomes = slices.DeleteFunc(outcomes, func(o tuner.Outcome) bool { return o.Err == nil })
-	if len(outcomes) > 0 {
-		return fmt.Errorf("%d of %d problems were not tuned; %s: %w", len(outcomes), len(problems), outcomes[0].Problem.Label, outcomes[0].Err)
+	job, added, err := daemon.NewClient(a.dbPath).Submit(ctx, order)
+	switch {
+	case err != nil:
+		return err
+	case f.detach:
+		return a.printJob(job)
+	case added:
+		a.log.Info().Msgf("the daemon has this as job %d, and Ctrl-C cancels it", job.ID)
+	default:
+		a.log.Info().Msgf("the daemon already has this as job %d", job.ID)
 	}
-	return nil
+	return a.follow(ctx, job.ID, added)
 }

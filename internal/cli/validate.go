@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/daemon"
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/heuristics/holdout"
+	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
 	"github.com/autotune-dev/autotune/scheduler"
 	"github.com/autotune-dev/autotune/tuner"
@@ -86,9 +88,9 @@ func (a *app) timePicks(ctx context.Context, card scheduler.Device, cases []hold
 	} else if !a.namesCards() {
 		a.device = "cuda"
 	}
-	t := &tuner.Tuner{Log: a.log}
 	options := gpu.Options{Patience: gpu.DefaultPatience, Warm: isWarm(card)}
-	return a.withTuner(ctx, t, options, func() error {
+	return a.holdWithCards(ctx, options, func(d *daemon.Daemon, devices []measure.Device) error {
+		t := &tuner.Tuner{Store: d.Store, Devices: devices, Log: a.log}
 		if here := t.Devices[0].Limits().Name; here != card.Name {
 			return badFlag("measure", fmt.Errorf("the times are from %s, and the card here is %s", card.Name, here))
 		}

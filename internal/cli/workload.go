@@ -18,9 +18,6 @@ func (a *app) readWorkload(p *problemFlags, args []string) ([]workload.Problem, 
 		return nil, badInput{errors.New("give a workload file, or --op, --dtype and --shape")}
 	case len(args) == 0:
 		problem, err := workload.NewProblem(p.Spec)
-		if bad, ok := errors.AsType[*script.FieldError](err); ok {
-			return nil, badFlag(string(bad.Field), bad.Err)
-		}
 		return []workload.Problem{problem}, err
 	case p.given():
 		return nil, badInput{fmt.Errorf("give either the workload file %s or a problem's flags such as --op, not both", args[0])}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/ebitengine/purego"
@@ -57,6 +58,8 @@ type Device struct {
 	compiler *nvrtc.Cache
 	card     wire.Card
 	worker   *worker
+
+	contended atomic.Bool
 }
 
 // Open starts a worker on the card with the given number.
@@ -70,7 +73,8 @@ func Open(ctx context.Context, ordinal int, options Options) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{options, path, ordinal, compiler, w.card, w}
+	d := &Device{Options: options, path: path, ordinal: ordinal, compiler: compiler, card: w.card, worker: w}
+	d.contended.Store(w.card.Others > 0)
 	if d.Limits().Arch < scheduler.MinArch {
 		w.stop()
 		return nil, fmt.Errorf("%s has compute capability %d.%d, and autotune needs 8.0 or later", w.card.Name, w.card.Major, w.card.Minor)
@@ -102,6 +106,9 @@ func (d *Device) Toolchain() string {
 
 // Parallelism is 1: a kernel is timed alone on the card.
 func (*Device) Parallelism() int { return 1 }
+
+// Contended goes by the latest samples.
+func (d *Device) Contended() bool { return d.contended.Load() }
 
 // Close ends the worker.
 func (d *Device) Close() error {

@@ -65,6 +65,7 @@ func (s *session) sample(ctx context.Context, programs []program, turns, samples
 		for i, turn := range response.Samples {
 			taken[i%len(programs)] = append(taken[i%len(programs)], turn...)
 		}
+		s.contended.Store(response.Others > 0)
 		// A card that is always disturbed is not waited for at every candidate.
 		if disturbed = response.Conditions != (wire.Conditions{}); !disturbed || s.disturbed {
 			break

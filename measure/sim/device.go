@@ -38,6 +38,9 @@ func (Device) Toolchain() string { return fmt.Sprint("simulator ", modelVersion)
 // Parallelism is the number of the host's cores.
 func (Device) Parallelism() int { return runtime.GOMAXPROCS(0) }
 
+// Contended is false: no other process can use it.
+func (Device) Contended() bool { return false }
+
 // Close does nothing.
 func (Device) Close() error { return nil }
 

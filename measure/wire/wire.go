@@ -8,7 +8,7 @@ package wire
 import "encoding/gob"
 
 // Version changes with the protocol. Both commands come from one build.
-const Version = 2
+const Version = 3
 
 // The worker's file descriptors. Standard output will not do: the driver's
 // bindings print to it.
@@ -34,6 +34,8 @@ type Card struct {
 	TotalBytes, FreeBytes                                       int64
 	// Watched reports whether NVML knows the card, and so fills in [Conditions].
 	Watched bool
+	// Others is the number of other processes that used it when it was opened.
+	Others int
 }
 
 // Request is steps to take in order, on one stream. The first to fail ends it.

@@ -1,4 +1,4 @@
-package cli
+package answer
 
 import (
 	"fmt"
@@ -9,28 +9,34 @@ import (
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// basis is a tuned shape that a prediction rests on, as its user wrote it.
-type basis struct {
+// Basis is a tuned shape that a prediction rests on, as its user wrote it.
+type Basis struct {
 	heuristics.Basis
 	Written string `json:"shape"`
 }
 
-// basesOf adds the written shapes, where the vicinity has them.
-func basesOf(p *heuristics.Prediction, v db.Vicinity) (bases []basis) {
+// basesOf adds the written shapes of a prediction, if there is one, and finds its entries.
+func basesOf(p *heuristics.Prediction, v db.Vicinity) (bases []Basis, entries []*db.Entry) {
+	if p == nil {
+		return nil, nil
+	}
 	for _, b := range p.BasedOn {
 		written := b.Shape.String()
-		if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return slices.Equal(e.Shape, b.Shape) }); i >= 0 {
-			written = v.Near[i].Label.Shape
+		if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return e.Winner != nil && slices.Equal(e.Shape, b.Shape) }); i >= 0 {
+			written, entries = v.Near[i].Label.Shape, append(entries, &v.Near[i])
 		}
-		bases = append(bases, basis{b, written})
+		bases = append(bases, Basis{b, written})
 	}
-	return bases
+	if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return e.Winner != nil }); entries == nil && i >= 0 {
+		entries = append(entries, &v.Near[i]) // a rule's bound need not be a size that was tried
+	}
+	return bases, entries
 }
 
 // rangeOf is the stored range that a prediction came from, or nil.
 func rangeOf(p *heuristics.Prediction, v db.Vicinity) *db.Range {
 	for i, r := range v.Ranges {
-		if p.Range != nil && slices.Equal(r.Lo, p.Range.Lo) && slices.Equal(r.Hi, p.Range.Hi) {
+		if p != nil && p.Range != nil && slices.Equal(r.Lo, p.Range.Lo) && slices.Equal(r.Hi, p.Range.Hi) {
 			return &v.Ranges[i]
 		}
 	}
@@ -38,7 +44,7 @@ func rangeOf(p *heuristics.Prediction, v db.Vicinity) *db.Range {
 }
 
 // explain says, a sentence a line, why a query has its answer.
-func explain(r queryResult, v db.Vicinity, device scheduler.Device) []string {
+func explain(r Result, v db.Vicinity, device scheduler.Device) []string {
 	times := fmt.Sprintf("%s on %s", heuristics.SourceOf(device), device.Name)
 	switch {
 	case r.Match == heuristics.Exact:
@@ -54,15 +60,15 @@ func explain(r queryResult, v db.Vicinity, device scheduler.Device) []string {
 		tuned := rangeOf(r.Prediction, v)
 		return []string{
 			fmt.Sprintf("It is inside the range %s, whose %d sizes have times %s.", r.Range, len(tuned.Sizes), times),
-			fmt.Sprintf("The first of its rules that applies goes up to %s, and picks this from its %s, as an export would.", r.BasedOn[0].Written, counted(len(tuned.Kernels), "kernel")),
-			fmt.Sprintf("At the sizes tried, the rules' kernels are within %s of the best.", percent(tuned.Loss)),
+			fmt.Sprintf("The first of its rules that applies goes up to %s, and picks this kernel of its %d, as an export would.", r.BasedOn[0].Written, len(tuned.Kernels)),
+			fmt.Sprintf("At the sizes tried, the rules' kernels are within %.1f%% of the best.", 100*tuned.Loss),
 		}
 	}
 	lines := []string{"The best configurations of the nearest shapes, with times " + times + ", were resized to this one. The answer is the legal one that loses least over them."}
 	for _, b := range r.BasedOn {
 		verdict := "has nothing like it among its best"
 		if b.Backs != (scheduler.Config{}) {
-			verdict = fmt.Sprintf("has %s within %s of its best", b.Backs, percent(b.Loss))
+			verdict = fmt.Sprintf("has %s within %.1f%% of its best", b.Backs, 100*b.Loss)
 		}
 		lines = append(lines, fmt.Sprintf("%s, at a distance of %.2f and with %.0f%% of the say, %s.", b.Written, b.Distance, 100*b.Weight, verdict))
 	}
@@ -75,7 +81,7 @@ func explainWinner(e *db.Entry, times string) []string {
 		lines = append(lines, "It is a size of a range, so the time is of a kernel that takes the range's extents at run time.")
 	}
 	if e.Stopped != (db.Stop{}) {
-		lines = append(lines, fmt.Sprintf("The search of %d configurations stopped when more trials were unlikely to gain %s.", e.Stopped.Space, percent(e.Stopped.MinGain)))
+		lines = append(lines, fmt.Sprintf("The search of %d configurations stopped when more trials were unlikely to gain %.1f%%.", e.Stopped.Space, 100*e.Stopped.MinGain))
 	}
 	return lines
 }

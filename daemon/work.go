@@ -1,0 +1,180 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/autotune-dev/autotune/db"
+	"github.com/autotune-dev/autotune/measure"
+)
+
+const (
+	// glance is the time between looks at the clock, and at a running job's card.
+	glance = 100 * time.Millisecond
+	// checkpointEvery bounds the time that a crash gives back to a budget.
+	checkpointEvery = 2 * time.Second
+	// maxFaults in a row, with no trial between them, fail a job.
+	maxFaults = 3
+)
+
+// pause is why work cannot go on for now. The job that it stops has lost nothing.
+type pause struct{ error }
+
+var errContended = pause{errors.New("another process is using the card")}
+
+// Work runs jobs until ctx ends. The one that is then running stays in the queue.
+func (d *Daemon) Work(ctx context.Context) {
+	for w := (worker{Daemon: d}); ctx.Err() == nil; {
+		wait, why := w.step(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		d.setPaused(why)
+		select {
+		case <-ctx.Done():
+		case <-d.queue.arrival:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (d *Daemon) setPaused(why error) {
+	reason := ""
+	if why != nil {
+		reason = why.Error()
+	}
+	if before := *d.paused.Swap(&reason); reason != before && reason != "" {
+		d.Log.Warn().Msg("paused: " + reason)
+	}
+}
+
+// worker is the one goroutine that takes jobs.
+type worker struct {
+	*Daemon
+	// faults counts those of the job faulty, since it had so many trials.
+	faulty         ID
+	faults, trials int
+}
+
+// step does what there is to do, and says how long to wait before the next, and why.
+func (w *worker) step(ctx context.Context) (time.Duration, error) {
+	if err := w.checkWindow(); err != nil {
+		return glance, err
+	}
+	s := w.queue.next()
+	if s == nil {
+		if err := w.takeUpWish(); err != nil {
+			return w.Retry, err
+		}
+		return min(w.Retry, time.Second), nil
+	}
+	results, err := w.attempt(ctx, s)
+	state, why := w.judge(ctx, s, err)
+	if err == nil && results != nil {
+		if err = results.Err(); err != nil {
+			state = Failed
+		}
+	}
+	w.answers.renew()
+	if err := w.queue.leave(s, state, err, results, w.Now()); err != nil {
+		return w.Retry, cmp.Or(why, err)
+	}
+	if why != nil {
+		return w.Retry, why
+	}
+	if job := w.queue.read(s); !job.State.Open() {
+		w.Log.Info().Uint64("job", uint64(job.ID)).Int("trials", job.Trials).AnErr("cause", err).Msg(string(job.State))
+		if w.queue.next() == nil {
+			debug.FreeOSMemory()
+		}
+	}
+	return 0, nil
+}
+
+func (d *Daemon) checkWindow() error {
+	if d.Window.Has(d.Now()) {
+		return nil
+	}
+	return pause{fmt.Errorf("it is outside the window %s", d.Window)}
+}
+
+// judge gives the state in which an attempt leaves a job, and the reason to wait if there is one.
+func (w *worker) judge(ctx context.Context, s *slot, err error) (State, error) {
+	_, paused := errors.AsType[pause](err)
+	switch job := w.queue.read(s); {
+	case err == nil:
+		return Done, nil
+	case ctx.Err() != nil, errors.Is(err, errPreempted), errors.Is(err, errCancelled):
+		return Queued, nil
+	case paused, errors.Is(err, db.ErrNotSaved):
+		return Queued, err
+	case job.ID != w.faulty || job.Trials > w.trials:
+		w.faulty, w.faults, w.trials = job.ID, 0, job.Trials
+	}
+	if w.faults++; w.faults < maxFaults && !errors.Is(err, db.ErrUnusable) {
+		return Queued, fmt.Errorf("job %d will be tried again, after: %w", w.faulty, err)
+	}
+	return Failed, nil
+}
+
+// attempt has the cards only while it works, so that a daemon that waits holds none of their memory.
+func (w *worker) attempt(ctx context.Context, s *slot) (_ *Results, err error) {
+	job := w.queue.read(s)
+	devices, err := w.Open(ctx, job.Settings.Options())
+	if err != nil {
+		return nil, pause{err}
+	}
+	defer func() { err = errors.Join(err, measure.Close(devices)) }()
+	if err := w.checkCards(devices); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	order, err := w.Store.Orders[Order]().Get(job.ID.key())
+	if err != nil || order == nil {
+		return nil, cmp.Or(err, errors.New("its order is lost"))
+	}
+	problems, err := order.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !w.queue.begin(s, stop) {
+		return nil, errPreempted
+	}
+	w.setPaused(nil)
+	w.Log.Info().Uint64("job", uint64(job.ID)).Msg("running")
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() { stop(w.watch(ctx, s, devices)) })
+	return w.tune(ctx, s, devices, problems, nil)
+}
+
+func (d *Daemon) checkCards(devices []measure.Device) error {
+	for _, device := range devices {
+		if !d.ShareCard && device.Contended() {
+			return errContended
+		}
+	}
+	return nil
+}
+
+// watch returns as soon as a running job must stop.
+func (d *Daemon) watch(ctx context.Context, s *slot, devices []measure.Device) (err error) {
+	for glances, checkpoints := time.Tick(glance), time.Tick(checkpointEvery); err == nil; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-glances:
+			err = cmp.Or(d.checkWindow(), d.checkCards(devices))
+		case <-checkpoints:
+			err = d.queue.checkpoint(s)
+		}
+	}
+	return err
+}
