@@ -161,8 +161,7 @@ func TestABadFileIsNamedAndLeftAlone(t *testing.T) {
 }
 
 func TestNothingWaitsForEverOnTheLock(t *testing.T) {
-	defer func(usual time.Duration) { db.Patience = usual }(db.Patience)
-	db.Patience = 50 * time.Millisecond
+	impatient(t)
 	path := filepath.Join(t.TempDir(), "held.db")
 	holder, err := db.Open(path)
 	testkit.Must(t, err)

@@ -3,6 +3,7 @@ package db
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -13,195 +14,194 @@ import (
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/measure"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// Compact copies all that is readable of a database, which may be in use, to a new file.
-func Compact(from, to string) (Inventory, error) { return copyTo(to, from, true) }
-
-// Backup is Compact for a database that is sound. It refuses any other.
-func Backup(from, to string) (Inventory, error) { return copyTo(to, from, false) }
-
-func copyTo(to, from string, salvaging bool) (inventory Inventory, err error) {
-	if _, err := os.Lstat(to); err == nil {
-		return inventory, &fs.PathError{Op: "create", Path: to, Err: fs.ErrExist}
-	}
-	s, err := openSource(from, &inventory)
-	if err != nil {
-		return inventory, err
-	}
-	err = create(to, func(out *Store) error { return out.fill([]*source{s}, s.small, salvaging) }, os.Link)
-	return inventory, errors.Join(err, s.Close())
-}
-
 // Merge makes a database the union of itself, if it exists, and some others. The
-// result does not depend on their order, nor on how often each is merged. Only its
-// own jobs are kept.
-func Merge(into string, others ...string) (inventory Inventory, err error) {
+// result depends neither on their order or grouping, nor on how often each is merged.
+// Only its own jobs are kept. If it fails, no file has changed.
+func Merge(ctx context.Context, into string, others ...string) (Inventory, error) {
 	var sources []*source
 	defer func() {
 		for _, s := range sources {
-			err = errors.Join(err, s.Close())
+			s.close()
 		}
 	}()
+	merged, place := contents{small: records{}, like: into}, os.Link
 	// Its own file is locked until it is replaced, against writers and other merges.
-	own, err := Open(into)
-	if err != nil {
-		return inventory, err
+	switch own, err := openExclusive(into, func(path string) (*Store, error) { return lock(path, true) }); {
+	case err == nil:
+		s := &source{Store: own, small: records{}}
+		if sources, place = append(sources, s), os.Rename; !isEmpty(into) {
+			err = s.load()
+		}
+		if err := cmp.Or(err, s.sound()); err != nil {
+			return Inventory{}, err
+		}
+		merged.small = s.small
+	case !errors.Is(err, fs.ErrNotExist):
+		return Inventory{}, err
 	}
-	first, err := readSource(own, &inventory)
-	if err != nil {
-		return inventory, err
-	}
-	sources = append(sources, first)
-	small := first.small
 	for _, path := range others {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, own.info()) {
+		if sameFile(path, into) {
 			continue
 		}
-		s, err := openSource(path, &inventory)
+		s, err := openSource(path)
 		if err != nil {
-			return inventory, err
+			return Inventory{}, err
 		}
-		if sources = append(sources, s); inventory.Damage != nil {
-			return inventory, s.damaged(inventory.Damage[0])
+		if sources = append(sources, s); s.damage != nil {
+			return Inventory{}, s.sound()
 		}
-		for _, name := range []bucket{metaBucket, devicesBucket, fusionsBucket, rangesBucket} {
-			for key, value := range s.small[name] {
-				if old := small[name][key]; old == nil || supersedes(name, value, old) {
-					small[name][key] = value
-				}
+		merged.small.join(s.small)
+	}
+	merged.problems = unionOf(sources).each
+	inventory, err := merged.write(ctx, into, place)
+	if _, statErr := os.Stat(into); errors.Is(err, fs.ErrExist) && statErr == nil { // another merge made it first
+		return Merge(ctx, into, others...)
+	}
+	return inventory, err
+}
+
+func isEmpty(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == 0
+}
+
+func sameFile(a, b string) bool {
+	x, errA := os.Stat(a)
+	y, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(x, y)
+}
+
+// join keeps the greater of two values of a key. Of two ranges, that has more sizes.
+func (r records) join(other records) {
+	for _, name := range []bucket{metaBucket, devicesBucket, fusionsBucket, rangesBucket} {
+		for key, value := range other[name] {
+			var a, b Range
+			old := r[name][key]
+			if name == rangesBucket && old != nil {
+				_, _ = json.Unmarshal(value, &a), json.Unmarshal(old, &b) // their sources have read them
+			}
+			if cmp.Or(len(a.Sizes)-len(b.Sizes), bytes.Compare(value, old)) > 0 {
+				r.set(name, []byte(key), value)
 			}
 		}
 	}
-	return inventory, create(into, func(out *Store) error {
-		return errors.Join(out.file.Chmod(own.info().Mode()), out.fill(sources, small, false))
-	}, os.Rename)
 }
 
-func (s *Store) info() fs.FileInfo {
-	info, _ := s.file.Stat() // it is open
-	return info
-}
+// union has, by an entry's key, that entry in each source that has it.
+type union map[string][]holding
 
-// supersedes orders two values of a key. Of two ranges, the one with more sizes is better.
-func supersedes(name bucket, value, old []byte) bool {
-	var a, b Range
-	if name == rangesBucket {
-		_, _ = json.Unmarshal(value, &a), json.Unmarshal(old, &b) // they have passed their checksums
-	}
-	return cmp.Or(cmp.Compare(len(a.Sizes), len(b.Sizes)), bytes.Compare(value, old)) > 0
-}
-
-// version is one source's entry for a problem.
-type version struct {
+type holding struct {
 	*source
-	entry  Entry
-	trials []Trial
+	entry *Entry
 }
 
-// fill writes the small records, and every problem of the sources, to a new database.
-func (s *Store) fill(sources []*source, small map[bucket]map[string][]byte, salvaging bool) error {
-	const batchTrials = 50_000
-	versions, inventory := map[string][]version{}, sources[0].Inventory
-	var order []string
-	for _, from := range sources {
-		for _, e := range from.entries {
-			key := string(e.recordKey())
-			order, versions[key] = append(order, key), append(versions[key], version{source: from, entry: e})
+func unionOf(sources []*source) union {
+	u := union{}
+	for _, s := range sources {
+		for i := range s.entries {
+			key := string(s.entries[i].recordKey())
+			u[key] = append(u[key], holding{s, &s.entries[i]})
 		}
 	}
-	if len(sources) > 1 {
-		order = slices.Sorted(maps.Keys(versions))
-	}
-	err := s.update(func(tx transaction) error {
-		for name, records := range small {
-			for _, key := range slices.Sorted(maps.Keys(records)) {
-				if err := tx.put(name, []byte(key), slices.Clip(records[key])); err != nil {
-					return err
-				}
-			}
-		}
-		return tx.put(metaBucket, formatKey, []byte{FormatVersion})
-	})
-	for err == nil && len(order) > 0 {
-		var batch []version
-		for size := 0; size < batchTrials && len(order) > 0; order = order[1:] {
-			all := slices.Clone(versions[order[0]])
-			for i := range all {
-				v := &all[i]
-				if v.trials, err = v.trialsOf(&v.entry); err != nil {
-					return err
-				} else if inventory.Damage != nil && !salvaging {
-					return v.damaged(inventory.Damage[0])
-				}
-			}
-			batch = append(batch, unite(all))
-			size += 1 + batch[len(batch)-1].entry.Trials
-		}
-		err = s.update(func(tx transaction) (err error) {
-			for _, v := range batch {
-				if v.entry.ID, err = tx.newID(); err == nil {
-					err = tx.save(&v.entry, v.trials)
-				}
-				if err != nil {
-					return err
-				}
-				inventory.Problems, inventory.Trials = inventory.Problems+1, inventory.Trials+len(v.trials)
-			}
-			return nil
-		})
-	}
-	if err == nil && inventory.Damage != nil && !salvaging {
-		return sources[0].damaged(inventory.Damage[0])
-	}
-	return err
+	return u
 }
 
-// unite makes one version of several. One that has every trial keeps its order and
-// its winner.
-func unite(versions []version) version {
+func (u union) each(yield func(problem, error) bool) {
+	for _, key := range slices.Sorted(maps.Keys(u)) {
+		var versions []problem
+		for _, h := range u[key] {
+			trials, err := h.trialsOf(h.entry)
+			if err := cmp.Or(err, h.sound()); err != nil {
+				yield(problem{}, err)
+				return
+			}
+			versions = append(versions, problem{*h.entry, trials})
+		}
+		if !yield(unite(versions), nil) {
+			return
+		}
+	}
+}
+
+// unite makes one version of a problem from several. One that has every trial keeps
+// its order and its winner. If none does, the trials alone decide both, so that it
+// does not matter which were merged first.
+func unite(versions []problem) problem {
 	if len(versions) == 1 {
 		return versions[0]
 	}
-	// A trial that raced in the finals supersedes its first take.
-	union := map[string]Trial{}
-	for _, v := range versions {
-		for _, t := range v.trials {
-			id := fmt.Sprint(t.When.Unix(), t.Kernel, t.Toolchain, t.Config)
-			if old, seen := union[id]; !seen || cmp.Or(len(t.Samples)-len(old.Samples), compareTrials(t, old)) > 0 {
-				union[id] = t
-			}
-		}
-	}
-	trials := slices.SortedFunc(maps.Values(union), compareTrials)
-	named := slices.MaxFunc(versions, func(a, b version) int { return cmp.Compare(a.entry.naming(), b.entry.naming()) }).entry
-	calls := slices.MaxFunc(versions, func(a, b version) int { return cmp.Compare(a.entry.Calls, b.entry.Calls) }).entry.Calls
+	named := slices.MaxFunc(versions, func(a, b problem) int { return cmp.Compare(a.entry.naming(), b.entry.naming()) }).entry
+	calls := slices.MaxFunc(versions, func(a, b problem) int { return cmp.Compare(a.entry.Calls, b.entry.Calls) }).entry.Calls
+	var all []Trial
 	for i := range versions {
 		e := &versions[i].entry
 		e.ID, e.Label, e.Name, e.Definition, e.Calls = 0, named.Label, named.Name, named.Definition, calls
+		all = append(all, versions[i].trials...)
 	}
-	whole := slices.DeleteFunc(slices.Clone(versions), func(v version) bool {
-		return !slices.EqualFunc(slices.SortedFunc(slices.Values(v.trials), compareTrials), trials, func(a, b Trial) bool { return compareTrials(a, b) == 0 })
+	mixed := problem{versions[0].entry, distinct(all)}
+	mixed.entry.Winner, mixed.entry.Refusal = nil, ""
+	mixed.entry.adopt(mixed.trials)
+	// A version that an earlier merge mixed must not outrank one that a tuner wrote.
+	whole := slices.DeleteFunc(versions, func(v problem) bool {
+		return len(v.trials) < len(mixed.trials) || slices.CompareFunc(distinct(v.trials), mixed.trials, compareTrials) != 0 || v.compare(mixed) == 0
 	})
-	if len(whole) > 0 {
-		return slices.MaxFunc(whole, func(a, b version) int {
-			x, _ := json.Marshal(a.entry)
-			y, _ := json.Marshal(b.entry)
-			return cmp.Or(a.entry.Settled-b.entry.Settled, bytes.Compare(x, y), slices.CompareFunc(a.trials, b.trials, compareTrials))
-		})
+	if len(whole) == 0 {
+		return mixed
 	}
-	e := versions[0].entry
-	e.Winner, e.Refusal = nil, ""
-	e.adopt(trials)
-	return version{entry: e, trials: trials}
+	return slices.MaxFunc(whole, problem.compare)
+}
+
+func (a problem) compare(b problem) int {
+	x, _ := json.Marshal(a.entry) // it was read from JSON
+	y, _ := json.Marshal(b.entry)
+	return cmp.Or(a.entry.Settled-b.entry.Settled, bytes.Compare(x, y), slices.CompareFunc(a.trials, b.trials, compareTrials))
 }
 
 func (e *Entry) naming() string {
 	return fmt.Sprint(e.Name != "", e.Definition != fusion.Hash{}, e.Name, e.Label, e.Definition)
 }
 
+// distinct has the last take of each trial, in order of time.
+func distinct(trials []Trial) []Trial {
+	type identity struct {
+		when      int64
+		kernel    KernelHash
+		toolchain string
+		config    scheduler.Config
+	}
+	takes := map[identity]Trial{}
+	for _, t := range trials {
+		id := identity{t.When.Unix(), t.Kernel, t.Toolchain, t.Config}
+		if old, seen := takes[id]; !seen || compareTakes(t, old) > 0 {
+			takes[id] = t
+		}
+	}
+	return slices.SortedFunc(maps.Values(takes), compareTrials)
+}
+
+// compareTakes orders the takes of one trial. The finals give it samples, or fail it.
+func compareTakes(a, b Trial) int {
+	return cmp.Or(compareBools(a.Status != measure.OK, b.Status != measure.OK), len(a.Samples)-len(b.Samples), compareTrials(a, b))
+}
+
 func compareTrials(a, b Trial) int {
-	return cmp.Or(a.When.Compare(b.When), cmp.Compare(a.Toolchain, b.Toolchain), bytes.Compare(a.encode(0), b.encode(0)))
+	if order := cmp.Or(a.When.Compare(b.When), cmp.Compare(a.Toolchain, b.Toolchain)); order != 0 {
+		return order
+	}
+	return bytes.Compare(a.encode(0), b.encode(0))
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
 }
 
 // adopt numbers trials as all that an entry has. It keeps its winner if that is among
@@ -209,25 +209,31 @@ func compareTrials(a, b Trial) int {
 func (e *Entry) adopt(trials []Trial) {
 	old := e.Winner
 	e.Trials, e.Settled, e.Stopped, e.Winner = 0, 0, Stop{}, nil
-	var passed []Trial
+	type build struct {
+		toolchain string
+		kernel    KernelHash
+	}
+	failed := map[build]bool{}
 	for i := range trials {
 		t := &trials[i]
-		won := old != nil && old.Trial == t.Number
+		won := old != nil && old.Trial == t.Number && t.Status == measure.OK
 		if e.Add(t); won {
 			e.Winner = &Winner{old.Tuned, t.Number, old.Toolchain, old.DefaultMicros}
 		}
-		if t.Status == measure.OK {
-			passed = append(passed, *t)
+		if t.Status != measure.OK {
+			failed[build{t.Toolchain, t.Kernel}] = true
 		}
 	}
-	if e.Winner != nil || passed == nil {
+	// A kernel that failed on one host does not win for having passed on another.
+	passed := slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return failed[build{t.Toolchain, t.Kernel}] })
+	if e.Winner != nil || len(passed) == 0 {
 		return
 	}
 	latest := passed[len(passed)-1].Toolchain
-	passed = slices.DeleteFunc(passed, func(t Trial) bool { return t.Toolchain != latest })
-	// A time from the finals is to be trusted before a lucky first one.
 	best := slices.MinFunc(passed, func(a, b Trial) int {
-		return cmp.Or(min(len(b.Samples), 1)-min(len(a.Samples), 1), cmp.Compare(a.Micros, b.Micros))
+		// A time from the finals is to be trusted before a lucky first one.
+		return cmp.Or(compareBools(a.Toolchain != latest, b.Toolchain != latest), compareBools(a.Disturbed, b.Disturbed),
+			compareBools(a.Samples == nil, b.Samples == nil), cmp.Compare(a.Micros, b.Micros))
 	})
 	e.Winner = &Winner{Tuned: best.Tuned(), Trial: best.Number, Toolchain: latest}
 }

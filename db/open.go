@@ -38,11 +38,11 @@ func patiently(path string, try func() (*Store, error)) (*Store, error) {
 
 // OpenReadOnly opens an existing database, which may be on a read-only medium. If
 // another autotune is writing to it, records come through that one's socket.
-func OpenReadOnly(path string) (*Store, error) { return openShared(path, false) }
+func OpenReadOnly(path string) (*Store, error) { return openShared(path, openFile) }
 
-func openShared(path string, salvaging bool) (*Store, error) {
+func openShared(path string, open func(string) (*Store, error)) (*Store, error) {
 	return patiently(path, func() (*Store, error) {
-		s, err := openFile(path, salvaging)
+		s, err := open(path)
 		if errors.Is(err, errLocked) && Shared(path) {
 			return &Store{path: path, remote: &remote{path: path, client: Client(path)}}, nil
 		}
@@ -50,8 +50,8 @@ func openShared(path string, salvaging bool) (*Store, error) {
 	})
 }
 
-// openFile opens the file itself, to read it. One that is to be salvaged may be truncated.
-func openFile(path string, salvaging bool) (*Store, error) {
+// openFile opens the file itself, to read it.
+func openFile(path string) (*Store, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -67,7 +67,7 @@ func openFile(path string, salvaging bool) (*Store, error) {
 	}
 	fresh := false
 	err = s.view(func(tx transaction) error {
-		if s.truncated(tx) && !salvaging {
+		if s.truncated(tx) {
 			return s.damaged("it is truncated")
 		}
 		if first, _ := tx.Cursor().First(); first == nil {
@@ -89,9 +89,11 @@ func (s *Store) truncated(tx transaction) bool {
 
 // Open opens a database for writing, and creates it if there is none. It looks
 // before it writes, so a file that is not ours is left as it was.
-func Open(path string) (*Store, error) {
+func Open(path string) (*Store, error) { return openExclusive(path, openWritable) }
+
+func openExclusive(path string, open func(string) (*Store, error)) (*Store, error) {
 	return patiently(path, func() (*Store, error) {
-		s, err := openWritable(path)
+		s, err := open(path)
 		if errors.Is(err, errLocked) && Shared(path) {
 			return nil, fmt.Errorf("%s is %w: `autotune status` says what that is doing, and `autotune serve` queues jobs", path, ErrInUse)
 		}
@@ -100,7 +102,7 @@ func Open(path string) (*Store, error) {
 }
 
 func openWritable(path string) (*Store, error) {
-	existing, err := openFile(path, false)
+	existing, err := openFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = create(path, nil, os.Link)
 	} else if err == nil {
@@ -185,10 +187,15 @@ func (s *Store) connect(options bolt.Options) error {
 	case err != nil:
 		return s.unusable(err.Error())
 	}
-	// A merge may have put another file in its place meanwhile.
-	opened, _ := s.file.Stat()
-	if named, err := os.Stat(s.path); err != nil || !os.SameFile(opened, named) {
+	if s.replaced() {
 		return errors.Join(errLocked, s.Close())
 	}
 	return nil
+}
+
+// replaced reports whether a merge has put another file in the place of the one that is open.
+func (s *Store) replaced() bool {
+	opened, _ := s.file.Stat()
+	named, err := os.Stat(s.path)
+	return err != nil || !os.SameFile(opened, named)
 }

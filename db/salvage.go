@@ -3,193 +3,165 @@ package db
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"errors"
-	"fmt"
+	"maps"
 	"slices"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/autotune-dev/autotune/db/boltfile"
+	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
-// Inventory is what a walk through a database found.
-type Inventory struct {
-	Problems int `json:"problems"`
-	Trials   int `json:"trials"`
-	// Damage has a line for each thing that could not be read, up to maxDamage.
-	Damage []string `json:"damage"`
-}
-
-const maxDamage = 100
-
-func (i *Inventory) note(format string, args ...any) {
-	if line := fmt.Sprintf(format, args...); len(i.Damage) < maxDamage && !slices.Contains(i.Damage, line) {
-		i.Damage = append(i.Damage, line)
-	}
-}
-
-// source is a database that is being read for all that it has.
-type source struct {
-	*Store
-	*Inventory
-	// small has all the records of each bucket but the entries and the trials.
-	small      map[bucket]map[string][]byte
-	toolchains map[uint64]string
-	entries    []Entry
-}
-
-func openSource(path string, inventory *Inventory) (*source, error) {
-	store, err := openShared(path, true)
+// loadFile reads a file that may be damaged. If it is, records are also gathered from
+// pages that nothing leads to: their checksums tell them from noise.
+func (s *source) loadFile() error {
+	info, err := s.file.Stat()
 	if err != nil {
-		return nil, err
+		return err
+	} else if info.Size() == 0 {
+		return s.unusable("it is empty")
 	}
-	return readSource(store, inventory)
+	s.pages, s.leaves, s.strays = boltfile.New(s.file, info.Size()), map[uint32][]boltfile.Leaf{}, map[uint32][]boltfile.Leaf{}
+	survey := s.pages.Walk(func(name string, leaf boltfile.Leaf, records []boltfile.Record) {
+		if !slices.Contains(buckets, bucket(name)) {
+			return
+		}
+		for _, r := range records {
+			if value := s.verify(bucket(name), r.Key, r.Value); value != nil && bucket(name) == trialsBucket {
+				addLeaf(s.leaves, r.Key, leaf)
+			} else if value != nil {
+				s.small.set(bucket(name), r.Key, value)
+			}
+		}
+	})
+	if len(survey.Sequences) == 0 && survey.Faults == nil { // bbolt made it, and nothing was written
+		return nil
+	} else if len(s.small) == 0 && survey.Faults == nil {
+		return s.unusable(foreign)
+	}
+	if s.checkBuckets(survey); s.damage != nil {
+		s.gather()
+	}
+	switch format := s.small[metaBucket][string(formatKey)]; {
+	case format != nil:
+		return s.checkVersion(format)
+	case len(s.small) > 0:
+		return nil
+	}
+	return s.unusable("nothing in it can be read")
 }
 
-// readSource reads all but the trials. A writer may go on meanwhile, so the
-// ranges are read before the entries, and those before what they refer to.
-func readSource(store *Store, inventory *Inventory) (*source, error) {
-	s := &source{Store: store, Inventory: inventory, small: map[bucket]map[string][]byte{}, toolchains: map[uint64]string{}}
-	for _, name := range slices.Backward(buckets) {
-		if name == trialsBucket {
-			continue
-		}
-		s.small[name] = map[string][]byte{}
-		if err := s.salvage(name, nil, func(key, value []byte) { s.small[name][string(key)] = value }); err != nil {
-			return nil, errors.Join(err, s.Close())
+func (s *source) checkBuckets(survey boltfile.Survey) {
+	s.damage = append(survey.Faults, s.damage...)
+	s.damage = s.damage[:min(len(s.damage), maxDamage/2)] // with room for what was lost by it
+	needed := buckets
+	if slices.Equal(s.small[metaBucket][string(formatKey)], []byte{1}) {
+		needed = buckets[:slices.Index(buckets, rangesBucket)]
+	}
+	for _, name := range needed {
+		if _, found := survey.Sequences[string(name)]; !found && survey.Faults == nil {
+			s.note("the bucket %s is missing", name)
 		}
 	}
-	for name, number := range s.small[toolchainsBucket] {
-		id, _ := binary.Uvarint(number)
-		s.toolchains[id] = name
+	if s.damage == nil && s.small[metaBucket][string(formatKey)] == nil {
+		s.note("the record of its format is missing")
 	}
+	// A writer would give these numbers out again.
+	for _, name := range []bucket{entriesBucket, toolchainsBucket} {
+		if s.damage == nil && survey.Sequences[string(name)] < uint64(len(s.small[name])) {
+			s.note("the count of %s is wrong", name)
+		}
+	}
+}
+
+// addLeaf notes that a leaf has a trial of some entry.
+func addLeaf(leaves map[uint32][]boltfile.Leaf, key []byte, leaf boltfile.Leaf) {
+	id := binary.BigEndian.Uint32(key)
+	if known := leaves[id]; known == nil || known[len(known)-1] != leaf {
+		leaves[id] = append(known, leaf)
+	}
+}
+
+// readLeaves visits the sound trials of an entry.
+func (s *source) readLeaves(leaves []boltfile.Leaf, e *Entry, visit func(key, value []byte)) {
+	prefix := e.trialPrefix()
+	for _, leaf := range leaves {
+		for _, r := range s.pages.Records(leaf) {
+			if !bytes.HasPrefix(r.Key, prefix) {
+				continue
+			}
+			if value, ok := unsealed(r.Key, r.Value); ok && isTrial(r.Key, value) {
+				visit(r.Key, value)
+			}
+		}
+	}
+}
+
+// gather fills the gaps with records from anywhere in the file, the latest of each.
+func (s *source) gather() {
+	found, progress := records{}, map[string][2]int{}
+	for leaf, records := range s.pages.Scan() {
+		for _, r := range records {
+			value, ok := unsealed(r.Key, r.Value)
+			if ok && isTrial(r.Key, value) {
+				addLeaf(s.strays, r.Key, leaf)
+			} else if name, age := recognize(r.Key, value); ok && name != "" {
+				if old := progress[string(r.Key)]; slices.Compare(age[:], old[:]) >= 0 {
+					found.set(name, r.Key, value)
+					progress[string(r.Key)] = age
+				}
+			}
+		}
+	}
+	for name, strays := range found {
+		maps.Copy(strays, s.small[name])
+		s.small[name] = strays
+	}
+	for _, spare := range s.small[fusionsBucket] {
+		if device := new(scheduler.Device); json.Unmarshal(spare, device) == nil && !s.has(device.Name) {
+			s.small.set(devicesBucket, []byte(device.Name), spare)
+		}
+	}
+	owned := map[uint32]bool{}
 	for _, data := range s.small[entriesBucket] {
 		var e Entry
-		switch err := json.Unmarshal(data, &e); {
-		case err != nil:
-			s.note("an entry cannot be read: %v", err)
-		case s.small[fusionsBucket][string(e.Fusion[:])] == nil || s.small[devicesBucket][e.Device] == nil:
-			s.note("%s on %s has lost its fusion or its device", e.Label, e.Device)
-		default:
-			if s.small[fusionsBucket][string(e.Definition[:])] == nil {
-				clear(e.Definition[:]) // the next tune stores it again
-			}
-			s.entries = append(s.entries, e)
-		}
+		_ = json.Unmarshal(data, &e) // if it cannot be read, that is noted later
+		owned[e.ID] = true
 	}
-	delete(s.small, entriesBucket)
-	delete(s.small, toolchainsBucket)
-	slices.SortFunc(s.entries, func(a, b Entry) int { return int(a.ID) - int(b.ID) })
-	return s, nil
+	if orphans := len(slices.DeleteFunc(slices.Collect(maps.Keys(s.strays)), func(id uint32) bool { return owned[id] })); orphans > 0 {
+		s.note("it has lost %d of its problems, and with them their trials", orphans)
+	}
 }
 
-// trialsOf reads what remains of an entry's trials. If some are lost, it numbers the
-// rest afresh, and has the next tune choose the winner again.
-func (s *source) trialsOf(e *Entry) (trials []Trial, err error) {
-	err = s.salvage(trialsBucket, e.trialPrefix(), func(key, value []byte) {
-		if t := (Trial{Number: int(binary.BigEndian.Uint32(key[len(key)-4:]))}); t.Number <= e.Trials {
-			t.decode(value, s.toolchains)
-			trials = append(trials, t)
-		}
-	})
-	if err != nil || len(trials) == e.Trials {
-		return trials, err
-	}
-	s.note("%s on %s has lost %d of its %d trials", e.Label, e.Device, e.Trials-len(trials), e.Trials)
-	slices.SortFunc(trials, func(a, b Trial) int { return a.Number - b.Number })
-	e.adopt(trials)
-	return trials, nil
+// isTrial tells a trial from a job, whose key may be of the same form.
+func isTrial(key, value []byte) bool {
+	return len(key) == 8 && key[0] == 0 && len(value) > 0 && int(value[0]) <= len(scheduler.Parameters) && !jsontext.Value(value).IsValid()
 }
 
-// salvage visits, once each, the sound records that have a prefix. It fails only
-// for a cause other than damage.
-func (s *source) salvage(name bucket, prefix []byte, visit func(key, value []byte)) error {
-	seen := map[string]bool{}
-	var last []byte
-	walk := func(q pageQuery) error {
-		for q.Bucket, q.Prefix, q.Limit = name, prefix, largestPage; ; {
-			records, err := s.page(q)
-			for _, r := range records {
-				if last = r.Key; seen[string(r.Key)] {
-					continue
-				}
-				seen[string(r.Key)] = true
-				if value, bad := (transaction{store: s.Store}).unseal(name, r.Key, r.Sealed); bad != nil {
-					s.note("the record %x in %s fails its checksum", r.Key, name)
-				} else {
-					visit(r.Key, value)
-				}
-			}
-			if q.From = last; err != nil || len(records) < q.Limit {
-				return err
-			} else if !q.Backwards {
-				q.From = append(slices.Clip(last), 0)
-			}
-		}
+// recognize tells a record's bucket from its contents, and how far along it was when
+// written. It knows none of the daemon's: a job that has ended must not come back.
+func recognize(key, value []byte) (name bucket, progress [2]int) {
+	var (
+		entry  Entry
+		r      Range
+		device scheduler.Device
+	)
+	hash := fusion.HashOf(string(value))
+	switch number, varint := binary.Uvarint(value); {
+	case value == nil:
+	case bytes.Equal(key, formatKey):
+		return metaBucket, [2]int{int(number)}
+	case bytes.Equal(key, hash[:]):
+		return fusionsBucket, progress
+	case json.Unmarshal(value, &entry) == nil && entry.ID != 0 && bytes.Equal(key, entry.recordKey()):
+		return entriesBucket, [2]int{entry.Trials, entry.Settled}
+	case json.Unmarshal(value, &r) == nil && bytes.Equal(key, r.key()):
+		return rangesBucket, [2]int{len(r.Sizes)}
+	case json.Unmarshal(value, &device) == nil && string(key) == device.Name:
+		return devicesBucket, progress
+	case varint > 0 && varint == len(value):
+		return toolchainsBucket, progress
 	}
-	err := walk(pageQuery{From: prefix})
-	if !errors.Is(err, ErrUnusable) {
-		return err
-	}
-	s.note("a page of %s cannot be read", name)
-	// Look for a sound page further on, in ever longer jumps, and go both ways from it.
-	for from := slices.Concat(prefix, bytes.TrimPrefix(last, prefix), make([]byte, 4)); from != nil; {
-		before := len(seen)
-		if from = beyond(from, len(prefix)); from == nil || walk(pageQuery{From: from}) == nil && len(seen) == before {
-			break
-		}
-		if len(seen) > before {
-			resume := slices.Concat(last, []byte{0})
-			_ = walk(pageQuery{From: from, Backwards: true})
-			from = resume
-		}
-	}
-	_ = walk(pageQuery{From: slices.Concat(prefix, bytes.Repeat([]byte{0xff}, 8)), Backwards: true})
-	return nil
-}
-
-// beyond is a later key, shorter if its last byte can grow no more. It returns nil
-// if that would change the first bytes.
-func beyond(key []byte, fixed int) []byte {
-	for key = slices.Clone(key); len(key) > fixed; key = key[:len(key)-1] {
-		if key[len(key)-1]++; key[len(key)-1] != 0 {
-			return key
-		}
-	}
-	return nil
-}
-
-// Check reads all of a database, and names what is damaged.
-func Check(path string) (inventory Inventory, err error) {
-	s, err := openSource(path, &inventory)
-	if err != nil {
-		return inventory, err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if s.bolt != nil {
-		s.checkFile()
-	}
-	for i := range s.entries {
-		trials, err := s.trialsOf(&s.entries[i])
-		if err != nil {
-			return inventory, err
-		}
-		inventory.Problems, inventory.Trials = inventory.Problems+1, inventory.Trials+len(trials)
-	}
-	return inventory, nil
-}
-
-// checkFile looks at what only a writer needs.
-func (s *source) checkFile() {
-	_ = s.view(func(tx transaction) error {
-		if s.truncated(tx) {
-			s.note("the file is truncated")
-		}
-		return nil
-	})
-	again := &Store{path: s.path}
-	if err := again.connect(bolt.Options{ReadOnly: true, PreLoadFreelist: true}); err == nil {
-		_ = again.Close() // it only read
-	} else if errors.Is(err, ErrUnusable) {
-		s.note("the list of free pages cannot be read")
-	}
+	return "", progress
 }

@@ -47,9 +47,16 @@ func (tx transaction) put(name bucket, key, value []byte) error {
 	return b.Put(key, binary.BigEndian.AppendUint32(value, checksum(key, value)))
 }
 
-func (tx transaction) unseal(name bucket, key, sealed []byte) ([]byte, error) {
+func unsealed(key, sealed []byte) (value []byte, ok bool) {
 	if n := len(sealed) - crc32.Size; n >= 0 && binary.BigEndian.Uint32(sealed[n:]) == checksum(key, sealed[:n]) {
-		return sealed[:n], nil
+		return sealed[:n], true
+	}
+	return nil, false
+}
+
+func (tx transaction) unseal(name bucket, key, sealed []byte) ([]byte, error) {
+	if value, ok := unsealed(key, sealed); ok {
+		return value, nil
 	}
 	return nil, tx.store.damaged(fmt.Sprintf("the record %x in %s fails its checksum", key, name))
 }
@@ -88,13 +95,22 @@ func (tx transaction) scan(name bucket, prefix []byte, visit func(key, value []b
 	return nil
 }
 
+const foreign = "it is another program's bbolt file"
+
 func (tx transaction) checkFormat() error {
 	if tx.Bucket([]byte(metaBucket)) == nil {
-		return tx.store.unusable("it is another program's bbolt file")
+		return tx.store.unusable(foreign)
 	}
 	value, err := tx.get(metaBucket, formatKey)
-	if version, _ := binary.Uvarint(value); err == nil && (version < 1 || version > FormatVersion) {
-		return tx.store.unusable(fmt.Sprintf("its format is version %d and this release reads up to version %d, so upgrade autotune", version, FormatVersion))
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.store.checkVersion(value)
+}
+
+func (s *Store) checkVersion(format []byte) error {
+	if version, _ := binary.Uvarint(format); version < 1 || version > FormatVersion {
+		return s.unusable(fmt.Sprintf("its format is version %d and this release reads up to version %d, so upgrade autotune", version, FormatVersion))
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package db
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -78,7 +79,11 @@ func (t *Trial) decode(data []byte, toolchains map[uint64]string) {
 		p.Set(&t.Config, int(next()))
 	}
 	binary.BigEndian.PutUint64(t.Kernel[:], next())
-	t.Toolchain, t.When = toolchains[next()], time.Unix(int64(next()), 0).UTC()
+	toolchain := next()
+	if t.Toolchain = toolchains[toolchain]; t.Toolchain == "" { // the file is damaged
+		t.Toolchain = fmt.Sprint("unknown toolchain ", toolchain)
+	}
+	t.When = time.Unix(int64(next()), 0).UTC()
 	t.Status, t.Disturbed = measure.Status(next()), next()&1 != 0
 	t.Registers, t.Spilled = int(next()), int(next())
 	t.Micros, t.Lo, t.Hi = math.Float64frombits(next()), math.Float64frombits(next()), math.Float64frombits(next())

@@ -3,6 +3,8 @@ package db
 import (
 	"cmp"
 	"encoding/binary"
+	"encoding/json/v2"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/fusion/script"
@@ -36,7 +38,7 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		if entry.Definition, err = tx.define(program); err != nil {
 			return err
 		}
-		if err := tx.putJSON(devicesBucket, []byte(device.Name), device); err != nil {
+		if err := tx.putDevice(device); err != nil {
 			return err
 		}
 		if err := tx.put(fusionsBucket, entry.Fusion[:], []byte(p.String())); err != nil {
@@ -44,6 +46,17 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		}
 		return tx.putJSON(entriesBucket, entry.recordKey(), entry)
 	})
+}
+
+// putDevice keeps a spare copy among the fusions. So small a bucket as that of the devices
+// lies in the root page, which is the first to go when a file is truncated.
+func (tx transaction) putDevice(device scheduler.Device) error {
+	data, err := json.Marshal(device)
+	if err != nil {
+		return err
+	}
+	hash := fusion.HashOf(string(data))
+	return cmp.Or(tx.put(fusionsBucket, hash[:], slices.Clip(data)), tx.put(devicesBucket, []byte(device.Name), slices.Clip(data)))
 }
 
 func (tx transaction) newID() (uint32, error) {

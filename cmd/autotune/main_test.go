@@ -41,7 +41,7 @@ func scripts(dir string) testscript.Params {
 			}
 			return holds, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"npy": writeNPY, "refuses": refuses, "await": await},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"npy": writeNPY, "refuses": refuses, "await": await, "spoil": spoil},
 	}
 }
 
@@ -59,6 +59,11 @@ func writeNPY(ts *testscript.TestScript, _ bool, args []string) {
 	var b bytes.Buffer
 	ts.Check(npyfile.Write(&b, fusion.DataOf(dtype, values...), shape))
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), b.Bytes(), 0o600))
+}
+
+// spoil is `spoil FILE OLD NEW`: it changes bytes wherever they occur.
+func spoil(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(ts.ReadFile(args[0]), args[1], args[2])), 0o600))
 }
 
 // refuses is `refuses WORDS ARGUMENT...`: autotune must exit with status 2, and
