@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/autotune-dev/autotune/internal/standin"
+	"github.com/autotune-dev/autotune/internal/standin/standintest"
 	"github.com/autotune-dev/autotune/internal/testkit"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
@@ -42,7 +43,7 @@ func (s *saboteur) inject(l standin.Launch) standin.Fault {
 func sabotaged(t *testing.T, fault standin.Fault, strikes func(int, standin.Launch) bool, options gpu.Options) (bench, *standin.Server) {
 	t.Helper()
 	s := &saboteur{fault: fault, strikes: strikes}
-	server := startStandIn(t, &standin.Server{Inject: s.inject})
+	server := standintest.Start(t, &standin.Server{Inject: s.inject})
 	d := open(t, gpu.Options{})
 	b := newBench(t, d, smallProblem, 3)
 	if options.Patience > 0 {
@@ -118,7 +119,7 @@ func TestAnInterruptionEndsAHungWorkerAndBlamesNoCandidate(t *testing.T) {
 }
 
 func TestAKernelThatDoesNotCompileFailsAlone(t *testing.T) {
-	startStandIn(t, new(standin.Server))
+	standintest.Start(t, new(standin.Server))
 	b := newBench(t, open(t, gpu.Options{}), smallProblem, 3)
 	b.candidates[1].Source.Name += "!"
 	for _, c := range b.candidates {
@@ -133,7 +134,7 @@ func TestAKernelThatDoesNotCompileFailsAlone(t *testing.T) {
 }
 
 func TestAProblemTooLargeIsRefusedAndNothingLeaks(t *testing.T) {
-	server := startStandIn(t, new(standin.Server))
+	server := standintest.Start(t, new(standin.Server))
 	d := open(t, gpu.Options{})
 	for _, line := range []string{"sum f32 65536x65536", "softmax f32 4096x5000"} { // the second fits only without its bounds
 		s, err := scheduler.New(testkit.Program(t, line).Problem, d.Limits())
@@ -152,7 +153,7 @@ func TestAProblemTooLargeIsRefusedAndNothingLeaks(t *testing.T) {
 }
 
 func TestTheWorkerLoadsPTXForACardNewerThanNVRTC(t *testing.T) {
-	startStandIn(t, new(standin.Server))
+	standintest.Start(t, new(standin.Server))
 	b := newBench(t, open(t, gpu.Options{}), smallProblem, 1)
 	b.candidates[0].Binary.Cubin = nil
 	if r := b.measure(t, 0); r.Status != measure.OK {
@@ -162,7 +163,7 @@ func TestTheWorkerLoadsPTXForACardNewerThanNVRTC(t *testing.T) {
 
 func TestAHungWorkerDiesWithItsParent(t *testing.T) {
 	hung := make(chan struct{}, 100)
-	server := startStandIn(t, &standin.Server{Inject: func(standin.Launch) standin.Fault { hung <- struct{}{}; return standin.Hang }})
+	server := standintest.Start(t, &standin.Server{Inject: func(standin.Launch) standin.Fault { hung <- struct{}{}; return standin.Hang }})
 	parent := exec.Command(testkit.Root("bin/autotune"), "tune", "--op=sum", "--dtype=f32", "--shape=8x512", "--db", filepath.Join(t.TempDir(), "t.db"))
 	testkit.Must(t, parent.Start())
 	select {

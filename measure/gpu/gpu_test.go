@@ -4,18 +4,16 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/internal/standin"
+	"github.com/autotune-dev/autotune/internal/standin/standintest"
 	"github.com/autotune-dev/autotune/internal/testkit"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
-	"github.com/autotune-dev/autotune/measure/nvrtc"
 	"github.com/autotune-dev/autotune/measure/oracle"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -33,35 +31,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// startStandIn has workers use the stand-in driver. The test fails if they
-// break one of its rules.
-func startStandIn(t *testing.T, server *standin.Server) *standin.Server {
-	t.Helper()
-	shim, worker := testkit.Root("bin/standin"), testkit.Root("bin/autotune-gpu")
-	for _, path := range []string{worker, filepath.Join(shim, "libcuda.so.1")} {
-		if _, err := os.Stat(path); err != nil {
-			testkit.NeedToolkit(t, errors.New("`make test` builds "+path+" where it finds CUDA's headers"))
-		}
-	}
-	var err error
-	server.Programs, err = nvrtc.OpenCache()
-	testkit.NeedToolkit(t, err)
-	socket := filepath.Join(os.Getenv("XDG_CACHE_HOME"), "socket")
-	listener, err := net.Listen("unix", socket)
-	testkit.Must(t, err)
-	server.Cards = 2
-	go server.Serve(listener)
-	t.Setenv("AUTOTUNE_STANDIN", socket)
-	t.Setenv("AUTOTUNE_WORKER", worker)
-	t.Setenv("LD_LIBRARY_PATH", shim)
-	t.Cleanup(func() {
-		if err := listener.Close(); err != nil || len(server.Broken()) > 0 {
-			t.Errorf("broken rules: %q (%v)", server.Broken(), err)
-		}
-	})
-	return server
-}
-
 func open(t *testing.T, options gpu.Options) *gpu.Device {
 	t.Helper()
 	if options.Patience == 0 {
@@ -76,7 +45,7 @@ func open(t *testing.T, options gpu.Options) *gpu.Device {
 // onCards runs a test on the stand-in, and on the machine's GPU, with more cases.
 func onCards(t *testing.T, test func(t *testing.T, d *gpu.Device, real bool)) {
 	t.Run("stand-in", func(t *testing.T) {
-		startStandIn(t, new(standin.Server))
+		standintest.Start(t, new(standin.Server))
 		test(t, open(t, gpu.Options{}), false)
 	})
 	t.Run("card", func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/autotune-dev/autotune/internal/standin"
+	"github.com/autotune-dev/autotune/internal/standin/standintest"
 	"github.com/autotune-dev/autotune/internal/testkit"
 	"github.com/autotune-dev/autotune/measure/gpu"
 )
@@ -18,7 +19,7 @@ import (
 func watch(t *testing.T) func() []standin.Launch {
 	t.Helper()
 	seen := make(chan standin.Launch, 1<<16)
-	startStandIn(t, &standin.Server{Inject: func(l standin.Launch) standin.Fault {
+	standintest.Start(t, &standin.Server{Inject: func(l standin.Launch) standin.Fault {
 		if l.Timed {
 			seen <- l
 		}
@@ -68,7 +69,7 @@ func TestLosersAreDroppedEarlyAndFinalistsTakeTurns(t *testing.T) {
 
 func TestDisturbedSamplesAreTakenAgainOrMarked(t *testing.T) {
 	var throttles, others atomic.Int64
-	startStandIn(t, &standin.Server{
+	standintest.Start(t, &standin.Server{
 		Disturb: func() (bool, int) { return throttles.Add(-1) >= 0, int(others.Load()) },
 	})
 	b := newBench(t, open(t, gpu.Options{}), smallProblem, 1)
@@ -89,7 +90,7 @@ func TestDisturbedSamplesAreTakenAgainOrMarked(t *testing.T) {
 
 func TestAWholeTuneOnTwoCards(t *testing.T) {
 	var used [2]atomic.Bool
-	server := startStandIn(t, &standin.Server{Inject: func(l standin.Launch) standin.Fault { used[l.Card].Store(true); return standin.None }})
+	server := standintest.Start(t, &standin.Server{Inject: func(l standin.Launch) standin.Fault { used[l.Card].Store(true); return standin.None }})
 	dir := t.TempDir()
 	workload := filepath.Join(dir, "w.csv")
 	testkit.Must(t, os.WriteFile(workload, []byte("op,dtype,shape\nrms_norm,bf16,16x256\nsum,f32,65536x65536\nmax,f32,5000\n"), 0o600))
