@@ -2,8 +2,8 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"encoding/json/v2"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	keptQuestions = 1 << 15
+	// So many questions are kept, of at most so many bytes each.
+	keptQuestions, keptText = 1 << 16, 8 << 10
 	// predictionLag is how far a prediction may be behind a job that is tuning the
 	// shapes round it. An exact answer is never behind.
-	predictionLag = 30 * time.Second
+	predictionLag = time.Minute
 )
 
 // Query asks for a problem's parameters.
@@ -40,18 +41,19 @@ type answers struct {
 	questions *lru.Cache[fusion.Hash, *question]
 	// era changes when a job stops.
 	era atomic.Uint64
+	// aging has the questions whose replies are soon to be too far behind.
+	aging chan *question
 }
 
-// question is a query that has been understood.
+// question is a query that has been understood. Its program is too large to keep.
 type question struct {
-	answer.Detail
-	device  string
-	program *script.Program
+	Query
+	label   script.Label
 	key     fusion.Key
 	wishKey fusion.Hash
 
 	mutex sync.Mutex // so that only one request works out a reply
-	reply *reply
+	reply atomic.Pointer[reply]
 }
 
 type reply struct {
@@ -64,78 +66,121 @@ type reply struct {
 
 	version db.Version
 	era     uint64
-	expires time.Time
+	made    time.Time
+	aging   atomic.Bool
 }
 
 func newAnswers(store *db.Store) *answers {
 	questions, _ := lru.New[fusion.Hash, *question](keptQuestions) // the size is positive
-	return &answers{store: store, questions: questions}
+	return &answers{store: store, questions: questions, aging: make(chan *question, keptQuestions)}
 }
 
 func (a *answers) renew() { a.era.Add(1) }
 
-// understand calls parse unless it has met the text of the query lately.
-func (a *answers) understand(text string, parse func() (Query, error)) (*question, error) {
+// to calls parse unless it has met the text of the query lately.
+func (a *answers) to(text string, parse func() (Query, error)) (*question, *reply, error) {
 	hash := fusion.HashOf(text)
 	if q, known := a.questions.Get(hash); known {
-		return q, nil
+		r, err := a.again(q)
+		return q, r, err
 	}
 	query, err := parse()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	} else if query.Top < 0 {
+		return nil, nil, answer.Bad("top", "it must be 1 or more")
 	}
-	if query.Top < 0 {
-		return nil, answer.Bad("top", "it must be 1 or more")
-	}
-	program, err := workload.Load(confine(query.Spec, query.Sources))
+	query.Device = cmp.Or(query.Device, answer.Auto)
+	program, err := query.load()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	q := &question{Detail: query.Detail, device: cmp.Or(query.Device, answer.Auto), program: program, key: program.Problem.Key(), wishKey: wishKey(program.Problem)}
-	const usual = 16 << 10 // a question holds its text
-	if len(text) <= usual {
+	q := &question{Query: query, label: program.Label, key: program.Problem.Key(), wishKey: wishKey(program.Problem)}
+	r, err := a.workOut(q, program)
+	if err == nil && len(text) <= keptText {
 		a.questions.Add(hash, q)
 	}
-	return q, nil
+	return q, r, err
 }
 
-func (a *answers) to(q *question) (*reply, error) {
-	q.mutex.Lock()
-	defer q.mutex.Unlock()
-	version, era := a.store.Version(q.key), a.era.Load()
-	if r := q.reply; r != nil && r.version.Own == version.Own &&
-		(r.match == heuristics.Exact || r.version.Family == version.Family || r.era == era && time.Now().Before(r.expires)) {
+func (q *Query) load() (*script.Program, error) { return workload.Load(confine(q.Spec, q.Sources)) }
+
+func (a *answers) again(q *question) (*reply, error) {
+	if r := a.kept(q); r != nil {
 		return r, nil
 	}
-	device, err := answer.Device(a.store, q.device)
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if r := a.kept(q); r != nil {
+		return r, nil
+	}
+	return a.workOut(q, nil)
+}
+
+// kept returns nil if there is no reply that is good still.
+func (a *answers) kept(q *question) *reply {
+	r, version := q.reply.Load(), a.store.Version(q.key)
+	switch {
+	case r == nil || r.version.Own != version.Own:
+		return nil
+	case r.match == heuristics.Exact || r.version.Family == version.Family:
+		return r
+	case r.era != a.era.Load() || time.Since(r.made) > predictionLag:
+		return nil
+	case time.Since(r.made) > predictionLag/2 && !r.aging.Swap(true):
+		select {
+		case a.aging <- q:
+		default:
+		}
+	}
+	return r
+}
+
+// refresh works out again the replies that are in demand, so that no request waits for one.
+func (a *answers) refresh(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case q := <-a.aging:
+			began := time.Now()
+			_, _ = a.workOut(q, nil) // a request will meet the error
+			time.Sleep(3 * time.Since(began))
+		}
+	}
+}
+
+// workOut loads the program if that is nil.
+func (a *answers) workOut(q *question, program *script.Program) (_ *reply, err error) {
+	if program == nil {
+		if program, err = q.load(); err != nil {
+			return nil, err
+		}
+	}
+	version, era := a.store.Version(q.key), a.era.Load()
+	device, err := answer.Device(a.store, q.Device)
 	if err != nil {
 		return nil, err
 	}
-	result, err := answer.Query(a.store, device, q.program, q.Detail)
+	result, err := answer.Query(a.store, device, program, q.Detail)
 	if err != nil {
 		return nil, err
 	}
-	// Replies that were made together expire apart.
-	r := &reply{match: result.Match, device: device.Name, wanting: result.Wanting(), version: version, era: era}
-	r.expires = time.Now().Add(predictionLag/2 + rand.N(predictionLag/2))
-	if r.wanting && q.device == answer.Auto {
+	r := &reply{match: result.Match, device: device.Name, wanting: result.Wanting(), version: version, era: era, made: time.Now()}
+	if r.wanting && q.Device == answer.Auto {
 		devices, err := a.store.Devices()
 		r.undecided = err == nil && devices == nil
 	}
 	if r.json, err = json.Marshal(result); err == nil {
 		r.json = append(r.json, '\n')
-		q.reply = r
+		q.reply.Store(r)
 	}
 	return r, err
 }
 
 // ask answers a query, and counts it if the daemon's card could do better.
 func (d *Daemon) ask(text string, parse func() (Query, error)) (*reply, error) {
-	q, err := d.answers.understand(text, parse)
-	if err != nil {
-		return nil, err
-	}
-	r, err := d.answers.to(q)
+	q, r, err := d.answers.to(text, parse)
 	if err != nil {
 		return nil, err
 	}

@@ -93,6 +93,7 @@ func (d *Daemon) Serve(socket net.Listener, port *Port) (stop func() error) {
 	if port != nil {
 		serve(port, port.guard(d.routes()))
 	}
+	running.Go(func() { d.answers.refresh(ctx) })
 	running.Go(func() {
 		for ticks := time.Tick(5 * time.Second); ctx.Err() == nil; {
 			select {

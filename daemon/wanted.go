@@ -70,8 +70,7 @@ func (w *wanted) note(q *question, now time.Time) {
 		if len(w.wishes) >= 2*maxWishes {
 			return
 		}
-		known = &wish{Label: q.program.Label, Key: q.wishKey, Sources: script.Sources{}}
-		known.Spec = q.program.Portable(known.Sources)
+		known = &wish{Label: q.label, Key: q.wishKey, Spec: q.Spec, Sources: q.Sources}
 		w.wishes[q.wishKey] = known
 	}
 	known.Asked, known.Last, w.changed[q.wishKey] = known.Asked+1, now, true

@@ -170,7 +170,7 @@ func TestIdleTimeGoesToTheMostWanted(t *testing.T) {
 func TestOnlySoManyWishesAreKept(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	q := &question{program: testkit.Program(t, small)}
+	q := new(question)
 	for i := range maxWishes + 10 {
 		q.wishKey[0], q.wishKey[1] = byte(i), byte(i>>8)
 		r.d.wanted.note(q, midnight.Add(-time.Duration(i)))

@@ -49,6 +49,9 @@ func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
 	if toolchain != "" && toolchain != e.Winner.Toolchain {
 		return fmt.Sprintf("%s was timed under %s, and the device now has %s", e.Label, e.Winner.Toolchain, toolchain), nil
 	}
+	if _, known := s.sound.Load(winnerID{e.ID, e.Winner.Trial}); known {
+		return "", nil
+	}
 	winner, err := s.Trial(e, e.Winner.Trial)
 	if err != nil {
 		return "", err
@@ -58,10 +61,18 @@ func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
 		return "", err
 	}
 	sched, err := scheduler.New(p, device)
-	if err != nil || winner.Holds(sched) {
+	if err != nil {
 		return "", err
+	} else if !winner.Holds(sched) {
+		return fmt.Sprintf("%s was timed as an earlier autotune compiled it", e.Label), nil
 	}
-	return fmt.Sprintf("%s was timed as an earlier autotune compiled it", e.Label), nil
+	s.sound.Store(winnerID{e.ID, e.Winner.Trial}, true)
+	return "", nil
+}
+
+type winnerID struct {
+	entry uint32
+	trial int
 }
 
 // Holds reports whether a trial is of the kernel that the compiler makes today.

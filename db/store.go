@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"sync"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -57,6 +58,8 @@ type Store struct {
 	socket string // that it listens at
 
 	versions versions
+	// sound has the winnerID of each that was found to hold, since to find out takes a lowering.
+	sound sync.Map
 }
 
 // Empty is a read-only database with nothing in it.
