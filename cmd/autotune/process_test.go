@@ -104,7 +104,7 @@ func stored(t testing.TB, path string) map[string]bool {
 	if _, err := os.Stat(path); err != nil {
 		return trials
 	}
-	if inventory, err := db.Check(path); err != nil || len(inventory.Damage) > 0 {
+	if inventory, err := db.Check(t.Context(), path); err != nil || len(inventory.Damage) > 0 {
 		t.Fatalf("the database has %+v (%v)", inventory, err)
 	}
 	store, err := db.OpenReadOnly(path)

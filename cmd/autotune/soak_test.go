@@ -120,7 +120,7 @@ func BenchmarkSoak(b *testing.B) {
 		b.Logf("%s: %.0f", name, medians)
 	}
 	d.end(os.Interrupt)
-	inventory, err := db.Check(path)
+	inventory, err := db.Check(b.Context(), path)
 	if b.Logf("%d faults, jobs %v, %+v", injected.Load(), states, inventory); err != nil || len(inventory.Damage) > 0 || !d.ProcessState.Success() {
 		b.Fatalf("%v; %s", err, d.lastWords())
 	}
