@@ -12,7 +12,7 @@ endif
 VERSION := $(if $(wildcard .git),$(shell git describe --tags --always --dirty 2>/dev/null))
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 
-.PHONY: build autotune worker install uninstall dist distcheck standin run test lint gpu-kit rehearse bench clean
+.PHONY: build autotune worker install uninstall dist distcheck slurmcheck standin run test lint gpu-kit rehearse bench clean
 
 build: autotune worker
 
@@ -36,7 +36,7 @@ define lay_out
 	bin/autotune completion bash >"$(1)/share/bash-completion/completions/autotune"
 	bin/autotune completion zsh >"$(1)/share/zsh/site-functions/_autotune"
 	bin/autotune completion fish >"$(1)/share/fish/vendor_completions.d/autotune.fish"
-	cp -R README.md CHANGELOG.md docs examples "$(1)/share/doc/autotune"
+	cp -R README.md CHANGELOG.md deploy docs examples "$(1)/share/doc/autotune"
 endef
 
 # The shell does not expand the tilde of PREFIX=~/DIR in every case.
@@ -62,6 +62,10 @@ dist: build
 # Runs the main job from the archive, and from an install of a clone of the last commit.
 distcheck: dist
 	AUTOTUNE_ARCHIVE=$(CURDIR)/dist/$(release).tar.gz go test -count=1 -run TestReleases ./cmd/autotune
+
+# Runs deploy/slurm on a Slurm of its own, on loopback. See docs/clusters.md.
+slurmcheck:
+	go test -count=1 -v -run TestSlurm ./cmd/autotune -slurm
 
 # The stand-in driver, on which the tests run the worker.
 standin:
