@@ -34,6 +34,10 @@ func judge(s signature) *verdict {
 	t := translatorOf(s.name)
 	if t.input < len(c.dims) {
 		v.input = cmp.Or(dtypes[c.types[t.input]], c.types[t.input]) + " " + cmp.Or(c.dims[t.input].String(), "scalar")
+		v.elements = 1
+		for _, extent := range c.dims[t.input] {
+			v.elements *= extent
+		}
 	}
 	v.Problem, v.err = t.apply(c)
 	return v
@@ -59,7 +63,7 @@ type draft struct {
 func (t *translator) apply(c call) (Problem, error) {
 	switch {
 	case t.describe == nil:
-		return Problem{}, errors.New("no built-in op does this")
+		return Problem{}, errNoOp
 	case t.input >= len(c.dims):
 		return Problem{}, errors.New("the trace lacks its shapes")
 	case len(c.values) != len(c.dims):

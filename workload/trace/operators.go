@@ -12,6 +12,7 @@ import (
 
 // Verdicts that are more than a reason.
 var (
+	errNoOp = errors.New("no built-in op does this")
 	// errNoReduction is for a call that is not worth a mention, such as max(a, b).
 	errNoReduction = errors.New("it is no reduction")
 	// errInParts is for an operator whose own calls are to be counted in its place.
@@ -31,7 +32,7 @@ var translators = map[string]*translator{
 	"_softmax": along("softmax", 1), "_log_softmax": along("log_softmax", 1),
 	"_softmax_backward_data": along("softmax_bwd", 2), "_log_softmax_backward_data": along(logSoftmaxBackward, 2),
 	"cross_entropy_loss": {describe: crossEntropy},
-	"nll_loss_backward":  {input: 1, describe: func(call, *draft) error { return errPrelude }},
+	"nll_loss_backward":  prelude, "nll_loss2d_backward": prelude,
 
 	"layer_norm": trailing("layer_norm", 0, 4), "native_layer_norm": trailing("layer_norm", 0, 4),
 	"rms_norm": trailing("rms_norm", 0, 3), "_fused_rms_norm": trailing("rms_norm", 0, 3),
@@ -159,11 +160,18 @@ func crossEntropy(c call, d *draft) error {
 	return nil
 }
 
+var prelude = &translator{input: 1, describe: func(call, *draft) error { return errPrelude }}
+
 const logSoftmaxBackward = "log_softmax_bwd"
 
 // follow sees a cross entropy's backward in the two operators that PyTorch makes of it.
+// The first may view the logits in another shape. The operator before may be nil.
 func (v *verdict) follow(before *verdict) {
-	if v.Op == logSoftmaxBackward && errors.Is(before.err, errPrelude) && before.input == v.input {
+	switch {
+	case v.Op != logSoftmaxBackward:
+	case before != nil && errors.Is(before.err, errPrelude) && before.elements == v.elements:
 		v.Op = "cross_entropy_bwd"
+	default:
+		v.Problem, v.err = Problem{}, errNoOp
 	}
 }

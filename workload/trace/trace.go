@@ -108,6 +108,7 @@ type verdict struct {
 	Problem
 	err             error
 	operator, input string
+	elements        int64 // of the input
 	calls           int
 }
 
@@ -209,9 +210,7 @@ func (r *reader) outermost() (counted []*verdict) {
 			continue
 		}
 		v := *s.verdict
-		if before.verdict != nil {
-			v.follow(before.verdict)
-		}
+		v.follow(before.verdict)
 		key := verdictKey{v.Problem, v.operator, v.input, fmt.Sprint(v.err)}
 		if totals[key] == nil {
 			totals[key], counted = &v, append(counted, &v)
