@@ -19,11 +19,21 @@ func (s *Schedule) factorTile(op *Op) {
 		return
 	}
 	b := tileBuilder{s, op, *op.Out[0]}
+	// A sum of exponentials shares its maximum with an amax of the same operand.
+	tops := map[*Tensor]*Tensor{}
+	topOf := func(x *Tensor) *Tensor {
+		if tops[x] == nil {
+			tops[x] = b.reduce(fusion.Max, x)[0]
+		}
+		return tops[x]
+	}
 	var states []*Tensor
 	for reducer, slot := range op.Slots() {
 		switch x := op.In[slot]; reducer {
+		case fusion.Max:
+			states = append(states, topOf(x))
 		case fusion.SumExp:
-			top := b.reduce(fusion.Max, x)[0]
+			top := topOf(x)
 			// A tile of -inf alone must give 0, not NaN.
 			lowest := x.Type.Float(fusion.Max.Identity(x.Type) - 1) // the finite neighbour of -inf
 			shift := b.apply(fusion.Maximum, top, b.number(x, lowest))
