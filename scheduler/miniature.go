@@ -14,7 +14,20 @@ const MiniatureBlocks = 2
 // quickly. It keeps the tails of the tiles, the alignment and the grid split.
 // Within about budget elements, it has two blocks of rows and two steps along
 // them. Extents are cut outermost first, and no more of them than is needed.
+//
+// Only where odd extents allow no cut that keeps the tails does it have other tails.
 func (s *Scheduler) Miniature(c Config, budget int64) fusion.Shape {
+	const leeway = 8
+	shape := s.miniature(c, budget, true)
+	if tiledCount(shape, shape.Axes()) > leeway*budget {
+		if rough := s.miniature(c, budget, false); 2*tiledCount(rough, rough.Axes()) < tiledCount(shape, shape.Axes()) {
+			return rough
+		}
+	}
+	return shape
+}
+
+func (s *Scheduler) miniature(c Config, budget int64, keepTails bool) fusion.Shape {
 	const fewestRows = 4
 	f, shape := s.For(c), slices.Clone(s.Problem.Shape)
 	t, reduced := f.Tile(c), f.Segment.Whole(f.Reduced)
@@ -38,7 +51,10 @@ func (s *Scheduler) Miniature(c Config, budget int64) fusion.Shape {
 			group, least, tile = reduced, length, period
 		}
 		others := tiledCount(shape, group&^fusion.Axis(axis))
-		step := tile / gcd(tile, others)
+		step := int64(1)
+		if keepTails {
+			step = tile / gcd(tile, others)
+		}
 		if axis >= len(shape)-2 && c.Flat || axis == len(shape)-1 || f.Shifts(c) {
 			unit := int64(max(lowBit(c.Vector), f.Widest())) // alignment stays as it is
 			step *= unit / gcd(step, unit)

@@ -253,6 +253,18 @@ func TestMiniaturesKeepTheirTails(t *testing.T) {
 	}
 }
 
+func TestMiniaturesAreSmallWhereNoCutKeepsTheTails(t *testing.T) {
+	const budget = 1 << 18
+	s := testkit.Scheduler(t, "softmax_bwd f16 777x3x4099 0+2")
+	c := testkit.Config(t, `{"vector_width":8,"threads_reduction":1024,"unroll_reduction":3,"blocks_reduction":132,"blocks_iter_dom":1,"stage_in_shared_memory":true}`)
+	shape := s.Miniature(c, budget)
+	small, err := scheduler.New(s.Problem.WithShape(shape), s.Device)
+	testkit.Must(t, err)
+	if err := small.Check(c); err != nil || shape.Count(shape.Axes()) > 2*budget || shape[2]%8 != 4099%8 {
+		t.Errorf("the miniature is %s: %v", shape, err)
+	}
+}
+
 func BenchmarkSpace(b *testing.B) {
 	s := testkit.Scheduler(b, "softmax f32 64x128256")
 	for b.Loop() {
