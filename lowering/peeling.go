@@ -1,6 +1,9 @@
 package lowering
 
 import (
+	"slices"
+
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/lowering/kir"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -43,18 +46,50 @@ func (l *lowerer) peeledLoads(v vector, load kir.Store, whole []kir.Stmt, tests 
 		return whole // it ends within the row
 	}
 	inTensor := kir.Apply(kir.Lt, from.Args[0], from.Buffer.Shape[0])
+	either := kir.If{Cond: v.at(inTensor, v.width-1), Then: whole, Else: l.loadSingly(v, load, inTensor, words)}
+	return []kir.Stmt{kir.If{Cond: v.at(inRow, 0), Then: []kir.Stmt{either}}}
+}
+
+func (l *lowerer) realigns(b *kir.Buffer) bool {
+	return slices.ContainsFunc(l.Problem.Inputs, func(in *fusion.Node) bool { return l.Realigns(l.Config, in) && l.inputs[in.Name] == b })
+}
+
+// realignedLoads reads a vector of an input that rows share, which each row enters at
+// an offset of its own. If that is whole words, it takes narrower accesses; if not, the
+// vector is shifted out of aligned ones. At the tensor's ends it goes element by element.
+func (l *lowerer) realignedLoads(v vector, load kir.Store, words *kir.Buffer) []kir.Stmt {
+	offset, length := load.Value.Args[0], load.Value.Buffer.Shape[0]
+	var whole []kir.Stmt
+	reach := v.width
+	if aligned := int(kir.Alignment(v.at(offset, 0), int64(v.perAccess))); aligned >= v.perWord() {
+		v.perAccess = aligned
+		for _, access := range v.loads(load, words) {
+			whole = append(whole, access)
+		}
+	} else {
+		reach += v.perAccess
+		for _, access := range v.loads(load, words) {
+			whole = append(whole, l.shifted(v, access, false)...)
+		}
+	}
+	started, unfinished := atLeastZero(offset), kir.Apply(kir.Lt, offset, length)
+	inside := kir.Apply(kir.And, v.at(started, 0), v.at(unfinished, reach-1))
+	return []kir.Stmt{kir.If{Cond: inside, Then: whole, Else: l.loadSingly(v, load, kir.Apply(kir.And, started, unfinished), words)}}
+}
+
+// loadSingly loads the elements of a vector that pass a test, and packs them if words is not nil.
+func (l *lowerer) loadSingly(v vector, load kir.Store, test *kir.Expr, words *kir.Buffer) []kir.Stmt {
 	var before, after []kir.Stmt
 	if words != nil {
-		edge := &kir.Buffer{Name: l.name("edge"), Type: from.Type, Shape: []*kir.Expr{l.constant(int64(v.width))}}
+		edge := &kir.Buffer{Name: l.name("edge"), Type: load.Value.Type, Shape: []*kir.Expr{l.constant(int64(v.width))}}
 		first, _ := kir.DivRem(v.at(load.To, 0).Args[0], int64(v.perWord()))
 		load.To, before = edge.At(v.lane), []kir.Stmt{kir.Alloc{Buffer: edge, Zeroed: true}}
 		for word := range v.width / v.perWord() {
 			after = append(after, kir.Store{To: words.At(first.Plus(l.constant(int64(word)))), Value: v.word(load.To, word*v.perWord())})
 		}
 	}
-	singly := kir.For{Var: v.lane, Extent: l.constant(int64(v.width)), Binding: scheduler.Unroll, Body: []kir.Stmt{kir.If{Cond: inTensor, Then: []kir.Stmt{load}}}}
-	either := kir.If{Cond: v.at(inTensor, v.width-1), Then: whole, Else: append(append(before, singly), after...)}
-	return []kir.Stmt{kir.If{Cond: v.at(inRow, 0), Then: []kir.Stmt{either}}}
+	singly := kir.For{Var: v.lane, Extent: l.constant(int64(v.width)), Binding: scheduler.Unroll, Body: []kir.Stmt{kir.If{Cond: test, Then: []kir.Stmt{load}}}}
+	return append(append(before, singly), after...)
 }
 
 // lead is how far into a vector the run at a site starts.

@@ -3,6 +3,7 @@ package lowering
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/lowering/kir"
@@ -40,6 +41,9 @@ func vectorize(l *lowerer) {
 		}
 		return []kir.Stmt{stmt}
 	})
+	if slices.ContainsFunc(l.kernel.Buffers, l.realigns) {
+		splitInteriors(l) // those loads bring tests of their own
+	}
 }
 
 // joinVectorLoops makes one loop of a flat vector's two.
@@ -57,14 +61,13 @@ func joinVectorLoops(stmt kir.Stmt) []kir.Stmt {
 // vectorLoop notes in packed the buffer of words that takes the place of a local one.
 func (l *lowerer) vectorLoop(loop kir.For, packed map[*kir.Buffer]*kir.Buffer) []kir.Stmt {
 	access, tests := unwrap(loop)
-	width, _ := loop.Extent.Int64()
 	if copying, ok := access.(kir.CopyAsync); ok {
-		return vector{loop.Var, int(width), copying.To.Type.Size()}.copies(copying)
+		return newVector(loop, copying.To.Type).copies(copying)
 	}
 	store := access.(kir.Store)
-	v, local := vector{loop.Var, int(width), store.To.Type.Size()}, store.To.Buffer
+	v, local := newVector(loop, store.To.Type), store.To.Buffer
 	switch {
-	case v.perAccess()*v.size < wordBytes:
+	case v.perAccess*v.size < wordBytes:
 		loop.Binding = scheduler.Unroll
 		return []kir.Stmt{loop}
 	case local.Space != kir.Local && tests != nil:
@@ -76,10 +79,13 @@ func (l *lowerer) vectorLoop(loop kir.For, packed map[*kir.Buffer]*kir.Buffer) [
 		words := local.Len(nil) * int64(v.size) / wordBytes
 		packed[local] = &kir.Buffer{Name: local.Name, Type: fusion.I32, Shape: []*kir.Expr{l.constant(words)}}
 	}
+	if l.realigns(store.Value.Buffer) {
+		return l.realignedLoads(v, store, packed[local])
+	}
 	var loads []kir.Stmt
 	for _, load := range v.loads(store, packed[local]) {
 		if l.Shifts(l.Config) {
-			loads = append(loads, l.shifted(v, load)...)
+			loads = append(loads, l.shifted(v, load, true)...)
 		} else {
 			loads = append(loads, load)
 		}
@@ -94,14 +100,18 @@ func (l *lowerer) vectorLoop(loop kir.For, packed map[*kir.Buffer]*kir.Buffer) [
 type vector struct {
 	lane        *kir.Expr
 	width, size int
+	// perAccess is the number of elements that one access moves.
+	perAccess int
 }
 
-// perAccess is the number of elements that one access moves.
-func (v vector) perAccess() int { return min(v.width&-v.width, scheduler.VectorBytes/v.size) }
+func newVector(loop kir.For, t fusion.DType) vector {
+	width, _ := loop.Extent.Int64()
+	return vector{loop.Var, int(width), t.Size(), min(int(width&-width), scheduler.VectorBytes/t.Size())}
+}
 
 // streams reports whether the accesses can take a statement's hint.
 func (v vector) streams(s kir.Store) bool {
-	return s.Streaming && v.perAccess()*v.size == scheduler.VectorBytes && !s.To.Buffer.Space.IsShared() &&
+	return s.Streaming && v.perAccess*v.size == scheduler.VectorBytes && !s.To.Buffer.Space.IsShared() &&
 		(s.To.Buffer.Space.IsGlobal() || s.Value.Buffer.Space.IsGlobal())
 }
 
@@ -119,15 +129,15 @@ func (v vector) address(element *kir.Expr, lane int) *kir.Expr {
 }
 
 func (v vector) copies(c kir.CopyAsync) (stmts []kir.Stmt) {
-	for lane := 0; lane < v.width; lane += v.perAccess() {
+	for lane := 0; lane < v.width; lane += v.perAccess {
 		stmts = append(stmts, kir.CopyAsync{To: v.address(c.To, lane), From: v.address(c.From, lane), Bytes: v.at(c.Bytes, lane), Streaming: c.Streaming})
 	}
 	return stmts
 }
 
 func (v vector) loads(store kir.Store, words *kir.Buffer) (stmts []kir.LoadVector) {
-	for lane := 0; lane < v.width; lane += v.perAccess() {
-		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess(), Streaming: v.streams(store)}
+	for lane := 0; lane < v.width; lane += v.perAccess {
+		load := kir.LoadVector{To: v.address(store.To, lane), From: v.address(store.Value, lane), Count: v.perAccess, Streaming: v.streams(store)}
 		if words != nil {
 			word, _ := kir.DivRem(load.To.Args[0], int64(v.perWord()))
 			load.To, load.Count = words.At(word), load.Count*v.size/wordBytes
@@ -152,9 +162,9 @@ func (v vector) word(e *kir.Expr, lane int) *kir.Expr {
 }
 
 func (v vector) stores(store kir.Store) (stmts []kir.Stmt) {
-	for first := 0; first < v.width; first += v.perAccess() {
+	for first := 0; first < v.width; first += v.perAccess {
 		access := kir.StoreVector{To: v.address(store.To, first), Streaming: v.streams(store)}
-		for lane := first; lane < first+v.perAccess(); lane += v.perWord() {
+		for lane := first; lane < first+v.perAccess; lane += v.perWord() {
 			access.Values = append(access.Values, v.word(store.Value, lane))
 		}
 		stmts = append(stmts, access)

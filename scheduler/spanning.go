@@ -59,7 +59,7 @@ func (s *Schedule) keepsVector(op *Op) bool {
 	last := fusion.Axis(s.innermost())
 	switch {
 	case s.straddles(s.Config):
-		return spanned == s.Problem.Shape.Axes()
+		return spanned == s.Problem.Shape.Axes() || op.Kind == Load && s.Realigns(s.Config, op.Node)
 	case s.Config.Flat: // a vector of runs, or of one value for each
 		return spanned.Covers(last>>1 | last&op.Out[0].Roots)
 	}

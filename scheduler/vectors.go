@@ -32,6 +32,13 @@ func (s *Form) Peels(c Config) bool { return s.Inner && s.straddles(c) }
 // Shifts reports whether they straddle runs that are kept.
 func (s *Form) Shifts(c Config) bool { return !s.Inner && s.straddles(c) }
 
+// Realigns reports whether a peeled kernel reads an input that rows share, such as a
+// weight, in vectors too. One by one, halves take most of the load unit's time.
+func (s *Form) Realigns(c Config, input *fusion.Node) bool {
+	const half = 2
+	return s.Peels(c) && !s.Full(input) && input.Axes.Has(s.innermost()) && input.Type.Size() == half && c.Vector*half >= VectorBytes
+}
+
 func (s *Form) straddles(c Config) bool { return !c.Flat && c.Vector > s.aligned }
 
 // lead is the most elements that come before a run in its first vector.

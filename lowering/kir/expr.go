@@ -124,6 +124,8 @@ func (e *Expr) is(v int64) bool {
 	return ok && value == v
 }
 
+func (e *Expr) isTrue() bool { return e.Type == fusion.Bool && e.is(1) }
+
 // Apply makes an operation whose type follows from its operands.
 func Apply(op Op, args ...*Expr) *Expr {
 	t := args[0].Type
@@ -154,9 +156,9 @@ func fold(op Op, a, b *Expr) *Expr {
 	x, knownA := a.Int64()
 	y, knownB := b.Int64()
 	switch {
-	case (op == Add || op == Sub) && b.is(0), (op == Mul || op == Div) && b.is(1), op == Mul && a.is(0):
+	case (op == Add || op == Sub) && b.is(0), (op == Mul || op == Div) && b.is(1), op == Mul && a.is(0), op == And && b.isTrue():
 		return a
-	case op == Add && a.is(0), op == Mul && (a.is(1) || b.is(0)):
+	case op == Add && a.is(0), op == Mul && (a.is(1) || b.is(0)), op == And && a.isTrue():
 		return b
 	case op == Rem && b.is(1):
 		return Int(a.Type, 0)

@@ -111,3 +111,17 @@ func DivRem(e *Expr, divisor int64) (quotient, remainder *Expr) {
 	rest, by := others.Expr(), Int(e.Type, divisor)
 	return multiples.Expr().Plus(Apply(Div, rest, by)), Apply(Rem, rest, by)
 }
+
+// Alignment is the largest power of two, up to a limit, that is known to divide an index.
+func Alignment(e *Expr, limit int64) int64 {
+	if v, ok := e.Int64(); ok {
+		return (v | limit) & -(v | limit)
+	}
+	switch e.Op {
+	case Add, Sub, Rem:
+		return min(Alignment(e.Args[0], limit), Alignment(e.Args[1], limit))
+	case Mul:
+		return min(Alignment(e.Args[0], limit)*Alignment(e.Args[1], limit), limit)
+	}
+	return 1
+}
