@@ -25,7 +25,7 @@ func TestAShapeIsJudgedWithoutItsOwnTrials(t *testing.T) {
 	if err != nil || len(cases) != 2 || isolated != 1 || cases[0].Untimed() || !cases[1].Untimed() {
 		t.Fatalf("got %+v, and %d isolated (%v)", cases, isolated, err)
 	}
-	d.Add(second, "", db.Trial{Config: d.Ranked(second)[0], Status: measure.Wrong})
+	cases[1].Entry = *d.Add(second, "", db.Trial{Config: d.Ranked(second)[0], Status: measure.Wrong})
 	testkit.Must(t, cases[1].Score(d.Store))
 	for _, want := range []holdout.Summary{
 		{Method: holdout.Predicted, Mean: 0.32, Worst: 0.44, WorstAt: second},
