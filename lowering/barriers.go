@@ -26,9 +26,10 @@ func insertBarriers(l *lowerer) {
 		}
 		body = append(body, nest)
 	}
-	if l.stage.Body = body; l.Config.Cluster {
-		l.stage.Body = append(body, kir.LeaveCluster)
+	if l.Config.Cluster {
+		body = append(body, kir.LeaveCluster)
 	}
+	l.stage.Body = body
 }
 
 func (l *lowerer) synchronize(kind sync) []kir.Stmt {

@@ -156,15 +156,15 @@ func (g Guard) Conditions() (conditions []string) {
 		}
 	}
 	for _, in := range g.strided {
-		reach := g.product(in.Axes.Last())
+		reach := []string{g.product(in.Axes.Last())}
 		for axis := range (in.Axes &^ in.Axes.Last()).All() {
 			stride, extent := StrideName(in.Name, axis), g.product(fusion.Axis(axis))
-			if reach += " + " + stride + " * " + extent; g.multiple(in) > 1 {
+			if reach = append(reach, stride+" * "+extent); g.multiple(in) > 1 {
 				conditions = append(conditions, fmt.Sprintf("(%s %% %d == 0 || %s == 1)", stride, g.multiple(in), extent))
 			}
 		}
 		if !g.Wide {
-			conditions = append(conditions, reach+" <= 2147483647")
+			conditions = append(conditions, strings.Join(reach, " + ")+" <= 2147483647")
 		}
 	}
 	return conditions

@@ -37,15 +37,15 @@ func (s Source) Entry(stage int) string {
 // Print prints a finished kernel.
 func Print(k *kir.Kernel) Source {
 	var p printer
-	var blocks string
+	var blocks []byte
 	for i, stage := range k.Stages {
-		if blocks += fmt.Sprint(stage.Block); i > 0 {
+		if blocks = fmt.Append(blocks, stage.Block); i > 0 {
 			p.WriteByte('\n')
 		}
 		p.entry(k, stage, Source{Name: nameMark}.Entry(i))
 	}
 	s := Source{text: p.String(), helpers: p.helpers}
-	s.Hash = fusion.HashOf(blocks + Program(s))
+	s.Hash = fusion.HashOf(string(blocks) + Program(s))
 	s.Name = "fused_" + s.Hash.String()[:16]
 	return s
 }
