@@ -17,8 +17,6 @@ import (
 
 	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/measure"
-	"github.com/autotune-dev/autotune/measure/gpu"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
@@ -28,8 +26,9 @@ type Config struct {
 	// Device is the cards as --device names them, and Card is what they are.
 	Device string
 	Card   scheduler.Device
-	// Open opens the cards for a job, which closes them. It is nil in a process that takes no jobs.
-	Open func(context.Context, gpu.Options) ([]measure.Device, error)
+	// Hire runs a [Hand] on a link, and asks it to stop when the context ends. It is
+	// nil in a process that takes no jobs.
+	Hire func(context.Context, *os.File) error
 
 	Window Window
 	// ShareCard goes on working while another process uses the card.
@@ -75,7 +74,7 @@ var errTakesNoJobs = errors.New("this process is a `tune`, which takes no other 
 // submit checks an order, and queues it.
 func (d *Daemon) submit(ctx context.Context, order *Order) (job Job, added bool, err error) {
 	switch err := order.Check(); {
-	case d.Open == nil:
+	case d.Hire == nil:
 		return job, false, errTakesNoJobs
 	case err != nil:
 		return job, false, err
@@ -133,7 +132,7 @@ func (d *Daemon) status() Status {
 		Process: ServeProcess, PID: os.Getpid(), Version: d.Version, Since: d.started, Device: d.Card.Name,
 		Window: d.Window.String(), Paused: *d.paused.Load(), Wanted: d.wanted.count(), Jobs: recent(d.jobs()),
 	}
-	if d.Open == nil {
+	if d.Hire == nil {
 		s.Process = TuneProcess
 	}
 	return s

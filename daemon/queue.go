@@ -184,6 +184,9 @@ func (q *queue) beginUnqueued(job Job, stop context.CancelCauseFunc) *slot {
 func (q *queue) checkpoint(s *slot) error {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
+	if s.State != Running {
+		return nil
+	}
 	return q.store.Apply(q.save(s.Job))
 }
 

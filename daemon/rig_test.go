@@ -5,7 +5,9 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,11 +34,10 @@ type card struct {
 	faults atomic.Int32
 	// allowed is the number of trials that may still begin.
 	allowed atomic.Int64
-	takes   time.Duration
 
 	mutex     sync.Mutex
 	toolchain string
-	measured  []string // the hashes of the kernels, if it is not nil
+	measured  []string // the hashes of the kernels
 }
 
 func (*card) Limits() scheduler.Device           { return scheduler.H100 }
@@ -62,7 +63,7 @@ func (*card) Run(context.Context, *fusion.Problem, *measure.Candidate, []fusion.
 }
 
 func (c *card) Measure(ctx context.Context, candidate *measure.Candidate, _ float64) (measure.Result, error) {
-	for time.Sleep(c.takes); c.allowed.Load() <= 0 && ctx.Err() == nil; {
+	for c.allowed.Load() <= 0 && ctx.Err() == nil {
 		time.Sleep(time.Millisecond)
 	}
 	if ctx.Err() != nil {
@@ -75,10 +76,15 @@ func (c *card) Measure(ctx context.Context, candidate *measure.Candidate, _ floa
 	c.allowed.Add(-1)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.measured != nil {
-		c.measured = append(c.measured, candidate.Source.Hash.String())
-	}
+	c.measured = append(c.measured, candidate.Source.Hash.String())
 	return measure.Result{Timing: measure.Summarize([]float64{100 + float64(candidate.Source.Hash[0])}, false)}, nil
+}
+
+func (c *card) open(context.Context, gpu.Options) ([]measure.Device, error) {
+	if c.gone.Load() {
+		return nil, errors.New("there is no card")
+	}
+	return []measure.Device{c}, nil
 }
 
 const plenty = 1 << 60
@@ -100,16 +106,17 @@ var midnight = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func newRig(t testing.TB, adjust ...func(*rig)) *rig {
 	t.Helper()
-	r := &rig{TB: t, Client: NewClient(filepath.Join(t.TempDir(), "test.db")), card: card{toolchain: "first", measured: []string{}}}
+	r := &rig{TB: t, Client: NewClient(filepath.Join(t.TempDir(), "test.db")), card: card{toolchain: "first"}}
 	r.card.allowed.Store(plenty)
 	r.config = Config{
 		Device: scheduler.H100.Name, Card: scheduler.H100, Retry: 5 * time.Millisecond, Version: "test", Log: zerolog.Nop(),
 		Now: func() time.Time { return midnight.Add(time.Duration(r.clock.Load())) },
-		Open: func(context.Context, gpu.Options) ([]measure.Device, error) {
-			if r.card.gone.Load() {
-				return nil, errors.New("there is no card")
+		Hire: func(ctx context.Context, file *os.File) error {
+			link, err := net.FileConn(file)
+			if err != nil {
+				return err
 			}
-			return []measure.Device{&r.card}, nil
+			return Hand{Open: r.card.open, Log: zerolog.Nop()}.Work(ctx, link)
 		},
 	}
 	for _, f := range adjust {

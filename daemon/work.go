@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/measure"
 )
 
 const (
@@ -24,8 +22,6 @@ const (
 
 // pause is why work cannot go on for now. The job that it stops has lost nothing.
 type pause struct{ error }
-
-var errContended = pause{errors.New("another process is using the card")}
 
 // Work runs jobs until ctx ends. The one that is then running stays in the queue.
 func (d *Daemon) Work(ctx context.Context) {
@@ -109,7 +105,7 @@ func (w *worker) judge(ctx context.Context, s *slot, err error) (State, error) {
 	switch job := w.queue.read(s); {
 	case err == nil:
 		return Done, nil
-	case ctx.Err() != nil, errors.Is(err, errPreempted), errors.Is(err, errCancelled):
+	case ctx.Err() != nil, errors.Is(err, errPreempted), !job.State.Open():
 		return Queued, nil
 	case paused, errors.Is(err, db.ErrNotSaved):
 		return Queued, err
@@ -120,61 +116,4 @@ func (w *worker) judge(ctx context.Context, s *slot, err error) (State, error) {
 		return Queued, fmt.Errorf("job %d will be tried again, after: %w", w.faulty, err)
 	}
 	return Failed, nil
-}
-
-// attempt has the cards only while it works, so that a daemon that waits holds none of their memory.
-func (w *worker) attempt(ctx context.Context, s *slot) (_ *Results, err error) {
-	job := w.queue.read(s)
-	devices, err := w.Open(ctx, job.Settings.Options())
-	if err != nil {
-		return nil, pause{err}
-	}
-	defer func() { err = errors.Join(err, measure.Close(devices)) }()
-	if err := w.checkCards(devices); err != nil {
-		return nil, err
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	order, err := w.Store.Orders[Order]().Get(job.ID.key())
-	if err != nil || order == nil {
-		return nil, cmp.Or(err, errors.New("its order is lost"))
-	}
-	problems, err := order.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !w.queue.begin(s, stop) {
-		return nil, errPreempted
-	}
-	w.setPaused(nil)
-	w.Log.Info().Uint64("job", uint64(job.ID)).Msg("running")
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer stop(nil)
-	watching.Go(func() { stop(w.watch(ctx, s, devices)) })
-	return w.tune(ctx, s, devices, problems, nil)
-}
-
-func (d *Daemon) checkCards(devices []measure.Device) error {
-	for _, device := range devices {
-		if !d.ShareCard && device.Contended() {
-			return errContended
-		}
-	}
-	return nil
-}
-
-// watch returns as soon as a running job must stop.
-func (d *Daemon) watch(ctx context.Context, s *slot, devices []measure.Device) (err error) {
-	for glances, checkpoints := time.Tick(glance), time.Tick(checkpointEvery); err == nil; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-glances:
-			err = cmp.Or(d.checkWindow(), d.checkCards(devices))
-		case <-checkpoints:
-			err = d.queue.checkpoint(s)
-		}
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json/v2"
 	"slices"
@@ -76,6 +77,17 @@ func entryKey(device string, key fusion.Key, dynamic fusion.Axes) []byte {
 		data = append(data, byte(dynamic))
 	}
 	return data
+}
+
+// problemOf undoes entryKey.
+func problemOf(recordKey []byte) fusion.Key {
+	_, rest, _ := bytes.Cut(recordKey, []byte{0})
+	var graph fusion.Hash
+	var shape fusion.Shape
+	for rest = rest[copy(graph[:], rest):]; len(rest) >= 8; rest = rest[8:] {
+		shape = append(shape, int64(binary.BigEndian.Uint64(rest)))
+	}
+	return fusion.KeyOf(graph, shape)
 }
 
 func (e *Entry) recordKey() []byte { return entryKey(e.Device, e.Key(), e.Dynamic) }

@@ -70,6 +70,5 @@ func (s *Store) FindRange(r *Range) (stored *Range, err error) {
 
 // SaveRange stores a range, in place of the one that [Store.FindRange] finds.
 func (s *Store) SaveRange(r *Range) error {
-	defer s.versions.all.Add(1) // its faces are other fusions
 	return s.update(func(tx transaction) error { return tx.putJSON(rangesBucket, r.key(), r) })
 }

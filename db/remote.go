@@ -68,7 +68,7 @@ func (s *Store) ServeRecords(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// remote is a database that another process has.
+// remote is read through the socket.
 type remote struct {
 	path   string
 	client *http.Client
@@ -89,7 +89,7 @@ func (r *remote) page(q pageQuery) ([]record, error) {
 		if r.successor, _ = OpenReadOnly(r.path); r.successor == nil {
 			return nil, err
 		}
-		if next := r.successor.remote; next != nil {
+		if next, shared := r.successor.remote.(*remote); shared {
 			r.successor = nil
 			defer next.close() //nolint:errcheck // it has no file
 			return next.fetch(q)

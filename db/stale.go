@@ -22,7 +22,6 @@ func (s *Store) Use(device, toolchain string) error {
 	if known, err := s.Toolchain(device); err != nil || known == toolchain {
 		return err
 	}
-	defer s.versions.all.Add(1)
 	return s.update(func(tx transaction) error {
 		return tx.putJSON(metaBucket, toolchainKey(device), toolchainInUse{time.Now().UTC().Truncate(time.Second), toolchain})
 	})

@@ -52,7 +52,9 @@ type Store struct {
 	path string
 	// Both are nil for a database that has nothing in it yet.
 	bolt   *bolt.DB
-	remote *remote
+	remote elsewhere
+	// borrowed is remote, if that can be written to.
+	borrowed *borrowed
 
 	file   *os.File
 	socket string // that it listens at
@@ -60,6 +62,12 @@ type Store struct {
 	versions versions
 	// sound has the winnerID of each that was found to hold, since to find out takes a lowering.
 	sound sync.Map
+}
+
+// elsewhere is a database that another process has.
+type elsewhere interface {
+	page(pageQuery) ([]record, error)
+	close() error
 }
 
 // Empty is a read-only database with nothing in it.
@@ -119,6 +127,9 @@ func (s *Store) view(f func(transaction) error) error {
 var ErrNotSaved = errors.New("cannot be written")
 
 func (s *Store) update(f func(transaction) error) error {
+	if s.borrowed != nil {
+		return s.borrowed.update(s, f)
+	}
 	err := s.guard(func() error {
 		return s.bolt.Update(func(tx *bolt.Tx) error { return f(transaction{Tx: tx, store: s}) })
 	})

@@ -15,7 +15,8 @@ import (
 type transaction struct {
 	*bolt.Tx // nil if the store is remote
 	store    *Store
-	failure  *error // of a remote cursor
+	failure  *error    // of a remote cursor
+	loan     *borrowed // if it writes to a remote store
 }
 
 // cursor walks a bucket's keys.
@@ -40,11 +41,22 @@ func checksum(key, value []byte) uint32 {
 }
 
 func (tx transaction) put(name bucket, key, value []byte) error {
+	if tx.loan != nil {
+		tx.loan.puts = append(tx.loan.puts, put{name, key, value})
+		return nil
+	}
 	b := tx.Bucket([]byte(name))
-	if name == trialsBucket {
+	if tx.noteVersion(name, key); name == trialsBucket {
 		b.FillPercent = 1 // they are appended, so a page needs no room to grow
 	}
 	return b.Put(key, binary.BigEndian.AppendUint32(value, checksum(key, value)))
+}
+
+func (tx transaction) sequence(name bucket) (uint64, error) {
+	if tx.loan != nil {
+		return tx.loan.sequence(name)
+	}
+	return tx.Bucket([]byte(name)).NextSequence()
 }
 
 func unsealed(key, sealed []byte) (value []byte, ok bool) {
@@ -70,6 +82,8 @@ func (tx transaction) lacks(name bucket) bool {
 func (tx transaction) get(name bucket, key []byte) ([]byte, error) {
 	if tx.lacks(name) {
 		return nil, nil
+	} else if tx.loan != nil && tx.loan.pending(name, key) != nil {
+		return tx.loan.pending(name, key), nil
 	}
 	if found, sealed := tx.cursor(name, key).Seek(key); bytes.Equal(found, key) {
 		return tx.unseal(name, key, sealed)

@@ -26,9 +26,16 @@ func (v *versions) of[K comparable](key K) *atomic.Uint64 {
 	return &v.hashed[maphash.Comparable(versionSeed, key)%uint64(len(v.hashed))]
 }
 
-func (v *versions) changed(key fusion.Key) {
-	v.of(key).Add(1)
-	v.of(key.Fusion).Add(1)
+// noteVersion comes before a put.
+func (tx transaction) noteVersion(name bucket, key []byte) {
+	switch v := &tx.store.versions; {
+	case name == entriesBucket:
+		problem := problemOf(key)
+		tx.OnCommit(func() { v.of(problem).Add(1); v.of(problem.Fusion).Add(1) })
+	// A range's faces are other fusions, and a new device may be the one that readers now mean.
+	case name == metaBucket, name == rangesBucket, name == devicesBucket && tx.Bucket([]byte(name)).Get(key) == nil:
+		tx.OnCommit(func() { v.all.Add(1) })
+	}
 }
 
 // Version is to be read before the answer that is kept with it.

@@ -25,11 +25,7 @@ func (s *Store) Enter(device scheduler.Device, program *script.Program, name str
 		entry = stored
 	}
 	entry.Label, entry.Name = program.Label, cmp.Or(name, entry.Name)
-	defer s.versions.changed(entry.Key())
 	return entry, s.update(func(tx transaction) (err error) {
-		if known, _ := tx.get(devicesBucket, []byte(device.Name)); known == nil {
-			tx.OnCommit(func() { s.versions.all.Add(1) }) // it may be the one that readers now mean
-		}
 		if entry.ID == 0 {
 			if entry.ID, err = tx.newID(); err != nil {
 				return err
@@ -60,7 +56,7 @@ func (tx transaction) putDevice(device scheduler.Device) error {
 }
 
 func (tx transaction) newID() (uint32, error) {
-	id, err := tx.Bucket([]byte(entriesBucket)).NextSequence()
+	id, err := tx.sequence(entriesBucket)
 	return uint32(id), err
 }
 
@@ -82,7 +78,6 @@ func (e *Entry) Add(t *Trial) {
 // Save writes an entry together with trials of it, new or timed again: all of
 // them or none.
 func (s *Store) Save(e Entry, trials ...Trial) error {
-	defer s.versions.changed(e.Key())
 	return s.update(func(tx transaction) error { return tx.save(&e, trials) })
 }
 
@@ -105,7 +100,7 @@ func (tx transaction) intern(toolchain string) (uint64, error) {
 		id, _ := binary.Uvarint(data)
 		return id, err
 	}
-	id, err := tx.Bucket([]byte(toolchainsBucket)).NextSequence()
+	id, err := tx.sequence(toolchainsBucket)
 	if err != nil {
 		return 0, err
 	}

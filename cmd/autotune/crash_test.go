@@ -2,8 +2,11 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -104,5 +107,28 @@ func TestAFullDiskStopsTuneAndPausesTheDaemon(t *testing.T) {
 	fill(t, d, unix.RLIM_INFINITY)
 	if <-follower.ended; !follower.ProcessState.Success() || kept < 5 || len(stored(t, path)) != kept+295 {
 		t.Errorf("%d trials, after %d: %s", len(stored(t, path)), kept, follower.lastWords())
+	}
+}
+
+func TestAJobOutlivesItsProcess(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	d := serve(t, path, "--device=sim:h100")
+	follower := start(t, path, "tune", "--op=sum", "--dtype=f32", "--shape=64x1024", "--strategy=exhaustive", "--trials=300")
+	d.until(t, func(s daemon.Status) bool { return len(s.Jobs) > 0 && s.Jobs[0].Trials > 0 })
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", d.Process.Pid))
+	testkit.Must(t, err)
+	killed := 0
+	for _, file := range threads {
+		text, _ := os.ReadFile(file) // the thread may have ended
+		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && syscall.Kill(pid, syscall.SIGKILL) == nil {
+			killed++
+		}
+	}
+	if killed == 0 {
+		t.Skip("the kernel does not list a process's children")
+	}
+	if <-follower.ended; !follower.ProcessState.Success() || len(stored(t, path)) != 300 {
+		t.Errorf("%d trials: %s", len(stored(t, path)), follower.lastWords())
 	}
 }

@@ -30,7 +30,7 @@ func BenchmarkLookups(b *testing.B) {
 		lines = append(lines, fmt.Sprintf("rms_norm bf16 %dx%d", 2+i/4, 256<<(i%4)))
 	}
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
-	d := serve(b, path, "--device=sim:h100", "--idle-limit=0")
+	d := serve(b, path, "--device=sim:h100", "--idle-limit=0", "--nice=10")
 	order := orderOf(4, lines[:500]...)
 	order.Strategy = search.Exhaustive
 	job, _, err := d.Submit(b.Context(), order)

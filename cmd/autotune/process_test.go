@@ -90,7 +90,7 @@ func (p *process) until(t testing.TB, is func(daemon.Status) bool) daemon.Status
 
 func serve(t testing.TB, path string, args ...string) *process {
 	t.Helper()
-	p := start(t, path, append([]string{"serve", "--retry=20ms"}, args...)...)
+	p := start(t, path, append([]string{"serve", "--retry=20ms", "--nice=0"}, args...)...)
 	p.until(t, func(daemon.Status) bool { return true })
 	return p
 }

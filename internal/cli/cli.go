@@ -71,7 +71,7 @@ func Main() int {
 	flags.BoolVar(&a.json, "json", false, "print results and logs as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log every trial")
 	root.AddCommand(a.tuneCommand(), a.queryCommand(), a.spaceCommand(), a.lowerCommand(), a.runCommand(), a.validateCommand(), a.replayCommand(), a.doctorCommand())
-	root.AddCommand(a.exportCommand(), a.reportCommand(), a.serveCommand(), a.statusCommand(), a.cancelCommand(), a.dbCommand())
+	root.AddCommand(a.exportCommand(), a.reportCommand(), a.serveCommand(), a.statusCommand(), a.cancelCommand(), a.handCommand(), a.dbCommand())
 
 	// An error from before this point is cobra's, about the command line.
 	started := false

@@ -29,14 +29,13 @@ func (a *app) hold(config daemon.Config, port *daemon.Port, f func(*daemon.Daemo
 		return err
 	}
 	socket, err := config.Store.Listen()
-	if err != nil && config.Open != nil {
+	if err != nil && config.Hire != nil {
 		return err
 	} else if err != nil {
 		a.log.Warn().Err(err).Msg("other commands cannot read the database until this one ends")
 	}
 	stop := d.Serve(socket, port)
 	defer func() { err = errors.Join(err, stop()) }()
-	debug.SetGCPercent(tuner.GCPercent)
 	return f(d)
 }
 
@@ -52,6 +51,7 @@ func (a *app) holdWithCards(ctx context.Context, options gpu.Options, f func(*da
 	}
 	return a.hold(daemon.Config{Card: devices[0].Limits()}, nil, func(d *daemon.Daemon) error {
 		a.announce(devices[0])
+		debug.SetGCPercent(tuner.GCPercent)
 		return f(d, devices)
 	})
 }

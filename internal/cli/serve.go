@@ -19,6 +19,7 @@ import (
 type serveFlags struct {
 	daemon.Config
 	window, listen, tokenFile string
+	niceness                  int
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -36,6 +37,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&f.window, "window", "", "work only in these `HOURS` of the local day, such as 22:00-06:00")
 	flags.IntVar(&f.IdleLimit, "idle-limit", 100, "in idle time, tune at most `N` shapes a day of those that were asked for")
 	flags.BoolVar(&f.ShareCard, "share-card", false, "do not pause while another process uses the card")
+	flags.IntVar(&f.niceness, "nice", 10, "the niceness `N` of jobs, from 0 to 19, so that lookups go first")
 	flags.DurationVar(&f.Retry, "retry", 10*time.Second, "the `TIME` between looks at a card that is taken, or a disk that is full")
 	flags.StringVar(&f.listen, "listen", "", "also answer over TCP at `HOST:PORT`, which needs a token")
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `FILE` that holds the token (default: the variable AUTOTUNE_TOKEN holds it)")
@@ -50,6 +52,9 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	}
 	if f.IdleLimit < 0 {
 		return badFlag("idle-limit", errors.New("it must be 0 or more"))
+	}
+	if f.niceness < 0 || f.niceness > 19 {
+		return badFlag("nice", errors.New("it must be from 0 to 19"))
 	}
 	if f.Retry <= 0 {
 		return badFlag("retry", errNotPositive)
@@ -67,7 +72,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	f.Card, f.Open = devices[0].Limits(), a.openDevices
+	f.Card, f.Hire = devices[0].Limits(), func(ctx context.Context, link *os.File) error { return a.hire(ctx, link, f.Device, f.niceness) }
 	if err := measure.Close(devices); err != nil {
 		return err
 	}
