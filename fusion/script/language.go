@@ -88,6 +88,7 @@ func (t *tracer) predeclared() starlark.StringDict {
 			return v[0], nil
 		}, "x")
 	}
+	t.meter.define(names)
 	return names
 }
 

@@ -75,7 +75,7 @@ func (s Spec) findSource() (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	program, err := compile(path, text)
+	program, err := compileOnce(path, text)
 	return source{op, function, program, unique.Make(string(text))}, err
 }
 
@@ -121,6 +121,7 @@ func compile(path string, text []byte) (*starlark.Program, error) {
 		}
 	}
 	syntax.Walk(file, guardComparison)
+	meterFile(file)
 	predeclared := new(tracer).predeclared()
 	return starlark.FileProgram(file, predeclared.Has)
 }

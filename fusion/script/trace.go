@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -17,7 +18,13 @@ import (
 const (
 	maxSteps   = 1_000_000
 	maxNodes   = 2000
-	maxTensors = 64 // inputs, and outputs
+	maxTensors = 64  // inputs, and outputs
+	maxDepth   = 500 // of the syntax
+	// The sizes are what a [meter] counts.
+	maxValueSize = 1 << 16
+	maxTotalSize = 1 << 20
+	// maxTime stops what is slow but takes few steps, such as keys that all collide.
+	maxTime = 10 * time.Second
 )
 
 // tracer records the graph that a Starlark function builds.
@@ -31,6 +38,7 @@ type tracer struct {
 	arguments       []float64 // of the graph's scalars
 
 	thread *starlark.Thread
+	meter  meter
 	// refused is an error that arose where Starlark has no way to return one.
 	refused error
 }
@@ -41,6 +49,7 @@ func (t *tracer) trace(src source, args map[string]string) ([]string, error) {
 		t.refuse(fmt.Errorf("the fusion did not finish within %d steps", maxSteps))
 	}}
 	t.thread.SetMaxExecutionSteps(maxSteps)
+	defer time.AfterFunc(maxTime, func() { t.thread.Cancel(fmt.Sprint("the fusion did not finish within ", maxTime)) }).Stop()
 	globals, err := src.program.Init(t.thread, t.predeclared())
 	if err != nil {
 		return nil, t.explain(err)
