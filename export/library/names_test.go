@@ -50,6 +50,13 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestAKeywordNamesNoPythonOp(t *testing.T) {
+	d := tuned.New(t, scheduler.H100)
+	d.Tune("sum f32 8x64", "../../import", nil)
+	_, err := build(t, d, library.Options{}).Torch(nil)
+	testkit.WantError(t, err, "the name import is reserved in Python")
+}
+
 func TestTextCannotLeaveItsComment(t *testing.T) {
 	device := scheduler.H100
 	device.Name = "card\n#error escaped ??/\r\u202e\\"

@@ -18,6 +18,9 @@ import (
 // Torch is the Python package, with its kernels compiled.
 func (l *Library) Torch(compiler *nvrtc.Library) (export.Folder, error) {
 	for _, f := range l.Functions {
+		if slices.Contains(keywords, f.Name) {
+			return nil, export.Refuse("the name %s is reserved in Python: give %s another in the workload's name column, and tune again", f.Name, f.Label)
+		}
 		var known fusion.Axes
 		for _, in := range f.Inputs {
 			known |= in.Axes
@@ -67,7 +70,7 @@ func (s *Signature) Default(scalar int) string {
 	return text
 }
 
-// keywords cannot name an argument, in Python or in a schema.
+// keywords cannot name an op or an argument, in Python or in a schema.
 var keywords = strings.Fields(`False None True and as assert async await break class continue def del elif else except finally for
 	from global if import in is lambda nonlocal not or pass raise return try while with yield Ellipsis NoneType self`)
 
