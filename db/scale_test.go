@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,9 +22,10 @@ var largeTrials = flag.Int("trials", 1_000_000, "the size of BenchmarkScale's la
 
 const trialsEach = 1000
 
-// shapeOf spreads problems over four ops and a grid of shapes. An odd one lies between them.
+// shapeOf spreads problems over four ops and a grid of shapes. An odd one lies between
+// them, where even the small database has all the neighbours that a prediction reads.
 func shapeOf(i, odd int) string {
-	return fmt.Sprintf("%s bf16 %dx%d", []string{"sum", "softmax", "rms_norm", "layer_norm"}[i%4], 64*(1+i/4/25)+odd, 256*(1+i/4%25))
+	return fmt.Sprintf("%s bf16 %dx%d", []string{"sum", "softmax", "rms_norm", "layer_norm"}[i%4], 1024+64*(i/4/5)+odd, 2048+256*(i/4%5))
 }
 
 // grow writes as a run with a budget does: every problem gets a first answer, and then
@@ -63,8 +65,14 @@ func grow(b *testing.B, problems int) string {
 	return path
 }
 
+func diskReads() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // its arguments are valid
+	return usage.Majflt
+}
+
 // BenchmarkScale compares lookups in a database of 100,000 trials and in one of -trials.
-// They take turns, so that a busy host slows both alike.
+// They come in random order, so that a busy host slows both alike.
 func BenchmarkScale(b *testing.B) {
 	type subject struct {
 		*db.Store
@@ -80,20 +88,20 @@ func BenchmarkScale(b *testing.B) {
 		defer store.Close()
 		subjects = append(subjects, subject{store, []string{"small", "large"}[i], trials / trialsEach})
 	}
+	start := time.Now()
+	wantSound(b, path) // which also brings it into the page cache
+	checking, before := time.Since(start), diskReads()
 	random, times := rand.New(rand.NewPCG(3, 4)), map[string][]time.Duration{}
 	for b.Loop() {
-		for odd, match := range []heuristics.Match{heuristics.Exact, heuristics.Predicted} {
-			for _, s := range subjects {
-				sched := testkit.Scheduler(b, shapeOf(random.IntN(s.problems), odd))
-				start := time.Now()
-				v, err := s.Vicinity(sched)
-				testkit.Must(b, err)
-				answer, err := v.Table.Lookup(sched.Problem)
-				unit := fmt.Sprintf("%s-%s-us", match, s.name)
-				if times[unit] = append(times[unit], time.Since(start)); err != nil || answer.Match != match {
-					b.Fatalf("got %v (%v), want %v", answer.Match, err, match)
-				}
-			}
+		s, odd := subjects[random.IntN(2)], random.IntN(2)
+		sched, match := testkit.Scheduler(b, shapeOf(random.IntN(s.problems), odd)), []heuristics.Match{heuristics.Exact, heuristics.Predicted}[odd]
+		start := time.Now()
+		v, err := s.Vicinity(sched)
+		testkit.Must(b, err)
+		answer, err := v.Table.Lookup(sched.Problem)
+		unit := fmt.Sprintf("%s-%s-us", match, s.name)
+		if times[unit] = append(times[unit], time.Since(start)); err != nil || answer.Match != match {
+			b.Fatalf("got %v (%v), want %v", answer.Match, err, match)
 		}
 	}
 	for unit, all := range times {
@@ -103,7 +111,6 @@ func BenchmarkScale(b *testing.B) {
 	info, err := os.Stat(path)
 	testkit.Must(b, err)
 	b.ReportMetric(float64(info.Size())/float64(*largeTrials), "file-B/trial")
-	start := time.Now()
-	wantSound(b, path)
-	b.ReportMetric(time.Since(start).Seconds(), "check-s")
+	b.ReportMetric(checking.Seconds(), "check-s")
+	b.ReportMetric(float64(diskReads()-before), "major-faults")
 }
