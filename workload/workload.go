@@ -83,18 +83,14 @@ func (p Problem) identity() identity {
 	return id
 }
 
-func (w *Workload) add(p Problem) error {
+func (w *Workload) add(p Problem) {
 	id := p.identity()
 	if i, seen := w.index[id]; seen {
 		w.Problems[i].Calls += p.Calls
 		w.Problems[i].Name = cmp.Or(w.Problems[i].Name, p.Name)
-		return nil
-	}
-	if len(w.Problems) == MaxProblems {
-		return fmt.Errorf("a workload has at most %d problems", MaxProblems)
+		return
 	}
 	w.index[id], w.Problems = len(w.Problems), append(w.Problems, p)
-	return nil
 }
 
 // Open reads a CSV file or a trace. common has whatever its problems share and the
@@ -117,24 +113,25 @@ func Read(path string) ([]Problem, error) {
 }
 
 func (w *Workload) readTrace(path string, common script.Spec) error {
-	calls, skips, err := trace.Read(path)
+	calls, skips, err := trace.Read(path, MaxProblems)
 	if err != nil {
 		return err
 	}
 	w.PassedOver = skips
-	for _, call := range calls {
+	requests := make([]*request, len(calls))
+	for i, call := range calls {
 		common.Op, common.DType, common.Shape, common.Axes, common.Args = call.Op, call.DType, call.Shape, call.Axes, strings.Fields(call.Args)
 		common.Strides = strings.Fields(call.Strides)
-		problem, err := NewProblem(common)
-		if err != nil {
-			reason, _, _ := strings.Cut(err.Error(), ";") // the rest is advice on flags
-			w.PassedOver = append(w.PassedOver, trace.Skip{Operator: call.Operator, Input: call.Input, Reason: reason, Calls: call.Calls})
+		requests[i] = &request{spec: common, calls: float64(call.Calls), line: i}
+	}
+	for r, err := range load(requests) {
+		if err == nil {
+			w.add(r.problem)
 			continue
 		}
-		problem.Calls = float64(call.Calls)
-		if err := w.add(problem); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
+		call := calls[r.line]
+		reason, _, _ := strings.Cut(err.Error(), ";") // the rest is advice on flags
+		w.PassedOver = append(w.PassedOver, trace.Skip{Operator: call.Operator, Input: call.Input, Reason: reason, Calls: call.Calls})
 	}
 	if w.Problems == nil {
 		why := "it has no reduction or norm"

@@ -42,6 +42,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"title and gaps":    "My \"models\", 2027\n\n" + swap("\nsum", "\n,,,\n# a note\n\nsum"),
 		"case and spaces":   swap("op,dtype", "Op, DTYPE ", "rms_norm,bf16", " RMS_norm , torch.BFloat16", "eps=", "eps = "),
 		"other shapes":      swap("8x4096", "8 × 4096", "4x5x6", `"[4, 5, 6]"`, "0+2", `"(0, -1)"`),
+		"capital X":         swap("8x4096", "8X4096", "4x5x6", "4 X 5×6"),
 		"short rows":        swap(",,,\n", "\n"),
 		"one problem twice": swap(",3\n", ",1\n") + "rms_norm,bf16,2x4x4096,,,2\n",
 	} {
@@ -81,7 +82,7 @@ func TestMistakesNameTheFileAndLine(t *testing.T) {
 }
 
 func TestRangesAndStrides(t *testing.T) {
-	got, err := read(t, `op,dtype,shape,strides,batch_invariant
+	got, err := read(t, `op,dtype,shape,strides,Batch Invariant
 sum,f32,1..8x16
 sum,f32,"[1 .. 8, 16]"
 sum,f32,2..8x16

@@ -10,6 +10,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -21,6 +22,8 @@ import (
 const (
 	maxBytes  = 16 << 30
 	maxEvents = 10_000_000
+	// The decoder holds the whole of an event, or of any other value.
+	maxValueBytes = 256 << 20
 )
 
 // Problem is a problem as its flags would give it.
@@ -62,16 +65,23 @@ func Is(path string) bool {
 }
 
 // Read lists a trace's reductions, in the order in which they first ran. One that
-// another calls, as mean does sum, is part of that one.
-func Read(path string) (calls []Call, skips []Skip, err error) {
+// another calls, as mean does sum, is part of that one. It refuses a trace in which
+// more than so many calls differ.
+func Read(path string, mostKinds int) (calls []Call, skips []Skip, err error) {
 	file, err := gzfile.Open(path, maxBytes)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer file.Close()
-	r := reader{verdicts: map[signature]*verdict{}}
+	r := reader{input: io.LimitedReader{R: file, N: maxValueBytes}, verdicts: map[signature]*verdict{}, mostKinds: mostKinds}
 	// Names in traces are not always UTF-8, and members are not always unique.
-	if err := r.read(jsontext.NewDecoder(file, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))); err != nil {
+	err = r.read(jsontext.NewDecoder(&r.input, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)))
+	if r.input.N == 0 {
+		err = limitError(fmt.Sprintf("%d MiB for one event", maxValueBytes>>20))
+	}
+	if limit, past := errors.AsType[limitError](err); past {
+		return nil, nil, fmt.Errorf("%s is %w", path, limit)
+	} else if err != nil {
 		return nil, nil, fmt.Errorf("%s is not a whole trace from PyTorch's profiler: %w", path, err)
 	}
 	if r.spans != nil && !r.shapes {
@@ -87,7 +97,15 @@ func Read(path string) (calls []Call, skips []Skip, err error) {
 	return calls, skips, nil
 }
 
+// limitError names a limit that a trace is past.
+type limitError string
+
+func (e limitError) Error() string { return "past the limit of " + string(e) }
+
 type reader struct {
+	input     io.LimitedReader
+	mostKinds int
+
 	spans    []span
 	verdicts map[signature]*verdict
 	shapes   bool // whether any event had them
@@ -152,6 +170,7 @@ func (r *reader) readEvents(d *jsontext.Decoder) error {
 	}
 	for d.PeekKind() != ']' {
 		var e event
+		r.input.N = maxValueBytes
 		if err := json.UnmarshalDecode(d, &e); err != nil {
 			return err
 		}
@@ -167,7 +186,7 @@ func (r *reader) readEvents(d *jsontext.Decoder) error {
 
 func (r *reader) add(e event) error {
 	if len(r.spans) == maxEvents {
-		return fmt.Errorf("there are more than %d calls of reductions", maxEvents)
+		return limitError(fmt.Sprint(maxEvents, " calls of reductions"))
 	}
 	var args struct {
 		Dims    jsontext.Value `json:"Input Dims"`
@@ -186,6 +205,9 @@ func (r *reader) add(e event) error {
 	}
 	key := signature{e.Name, string(args.Dims), string(args.Types), string(args.Strides), string(args.Values)}
 	if s.verdict = r.verdicts[key]; s.verdict == nil {
+		if len(r.verdicts) == r.mostKinds {
+			return limitError(fmt.Sprint(r.mostKinds, " different calls of reductions"))
+		}
 		s.verdict = judge(key)
 		r.verdicts[key] = s.verdict
 	}
