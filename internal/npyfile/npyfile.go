@@ -47,7 +47,11 @@ func elementOf(code string) (element, bool) {
 	return e, ok
 }
 
-func readHeader(r io.Reader) (header npy.Header, err error) {
+func readHeader(r *bufio.Reader) (header npy.Header, err error) {
+	// After version 1 the header's length has four bytes, and npyio allocates whatever they say.
+	if start, _ := r.Peek(12); len(start) == 12 && start[6] > 1 && start[10]|start[11] != 0 {
+		return header, npy.ErrInvalidNumPyFormat
+	}
 	defer func() {
 		if recover() != nil { // npyio does not check its indices into the header
 			err = npy.ErrInvalidNumPyFormat
@@ -68,7 +72,7 @@ func Read(path string, t fusion.DType, shape fusion.Shape) (fusion.Data, error) 
 		return fusion.Data{}, err
 	}
 	defer file.Close()
-	data, err := decode(bufio.NewReader(file), t, shape)
+	data, err := decode(file, t, shape)
 	if err != nil {
 		return data, fmt.Errorf("%s: %w", path, err)
 	}
@@ -79,7 +83,8 @@ func squeezed(shape fusion.Shape) fusion.Shape {
 	return slices.DeleteFunc(slices.Clone(shape), func(extent int64) bool { return extent == 1 })
 }
 
-func decode(r io.Reader, t fusion.DType, want fusion.Shape) (fusion.Data, error) {
+func decode(file io.Reader, t fusion.DType, want fusion.Shape) (fusion.Data, error) {
+	r := bufio.NewReader(file)
 	header, err := readHeader(r)
 	if err != nil {
 		return fusion.Data{}, errors.New("it is not a .npy file")

@@ -80,6 +80,12 @@ var (
 )
 
 func (t *translator) statement(text string) {
+	// Each instruction takes for granted the operands and types that the ISA gives it.
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.fail(fmt.Errorf("malformed instruction (%v)", cause))
+		}
+	}()
 	// Braces only scope declarations, and a later one hides an earlier.
 	for text = strings.TrimLeft(text, "{} \t\n"); strings.HasPrefix(text, "$"); text = strings.TrimLeft(text, "{} \t\n") {
 		match := label.FindStringSubmatch(text)
@@ -135,7 +141,7 @@ func (t *translator) decode(text string) {
 	for text != "" {
 		end := strings.IndexByte(text+",", ',')
 		if text[0] == '{' {
-			end = strings.IndexByte(text, '}') + 1
+			end = min(strings.IndexByte(text+"}", '}')+1, len(text))
 		}
 		t.operands = append(t.operands, strings.TrimSpace(text[:end]))
 		text = strings.TrimLeft(text[end:], ", \t\n")
