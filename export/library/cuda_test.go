@@ -53,7 +53,10 @@ func buildCaller(t *testing.T, l *library.Library) (dir string) {
 		add_executable(call call.c)
 		target_link_libraries(call PRIVATE autotune)`), 0o600))
 	run(t, nil, cmake, "-S", dir, "-B", filepath.Join(dir, "build"), "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror", "-DCMAKE_SKIP_RPATH=ON")
-	run(t, []string{"MAKEFLAGS="}, cmake, "--build", filepath.Join(dir, "build"), "--parallel", "2")
+	log := run(t, []string{"MAKEFLAGS="}, cmake, "--build", filepath.Join(dir, "build"), "--parallel", "2")
+	if strings.Contains(log, "warning #") {
+		t.Errorf("nvcc warns:\n%s", log)
+	}
 	return filepath.Join(dir, "build")
 }
 
