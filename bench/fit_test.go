@@ -100,7 +100,9 @@ func BenchmarkFit(b *testing.B) {
 		inUse.LaunchMicros = model(result.X).LaunchMicros
 		for i, m := range []sim.Model{model(result.X), inUse} {
 			typical, worst := misfit(m, leftOut)
-			b.Logf("%s %+.3v: on %d points left out, %.1f%% typically and %.1f%% at worst", [...]string{"best", "in use"}[i], m, len(leftOut), 100*math.Expm1(typical), 100*math.Expm1(worst))
+			within, _ := misfit(m, fitted)
+			b.Logf("%s %+.3v: on %d points fitted, %.1f%% typically; on %d left out, %.1f%%, and %.1f%% at worst",
+				[...]string{"best", "in use"}[i], m, len(fitted), 100*math.Expm1(within), len(leftOut), 100*math.Expm1(typical), 100*math.Expm1(worst))
 		}
 	}
 }

@@ -37,7 +37,7 @@ type Model struct {
 	Sharpness float64
 }
 
-// Fitted is the model that fits published timings best, but for the cost of a launch,
+// Fitted is a model that was fitted to published timings, but for the cost of a launch,
 // which they cannot tell from that of their timer. See docs/performance.md.
 var Fitted = Model{ReadEfficiency: 0.96, CopyEfficiency: 0.918, LaunchMicros: 2, IssuedPerCycle: 4, Sharpness: 3.71}
 
