@@ -16,6 +16,7 @@ func FuzzLoad(f *testing.F) {
 	} {
 		f.Add(".visible .entry k(.param .u64 out) .maxntid 32 { .reg .pred %p<3>; .reg .b16 %rs<3>; .reg .b32 %r<3>; .reg .b64 %rd<4>; " + code + "; }")
 	}
+	f.Add(".visible .entry k(.param .u74 out) { ret; }")
 	f.Fuzz(func(t *testing.T, text string) {
 		kernels, err := ptx.Parse(text)
 		for _, k := range kernels {

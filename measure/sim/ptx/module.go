@@ -41,7 +41,7 @@ type Parameter struct {
 var (
 	comment   = regexp.MustCompile(`//.*`)
 	header    = regexp.MustCompile(`^\s*(\w+)\s*\(([^)]*)\)([^{]*)\{`)
-	parameter = regexp.MustCompile(`\.param \.[a-z](\d+)(?: \.\w+| \d+)* (\w+)`)
+	parameter = regexp.MustCompile(`\.param \.[a-z](8|16|32|64)(?: \.\w+| \d+)* (\w+)`)
 	bound     = regexp.MustCompile(`\.(maxntid|minnctapersm) (\d+)`)
 	cluster   = regexp.MustCompile(`\.reqnctapercluster (\d+), (\d+)`)
 	array     = regexp.MustCompile(`\.shared \.align (\d+) \.[a-z](\d+) (\w+)(?:\[(\d+)\])?`)
