@@ -113,7 +113,7 @@ func Read(path string) ([]Problem, error) {
 }
 
 func (w *Workload) readTrace(path string, common script.Spec) error {
-	calls, skips, err := trace.Read(path, MaxProblems)
+	calls, skips, err := trace.Read(path)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ import (
 const (
 	maxBytes  = 16 << 30
 	maxEvents = 10_000_000
+	maxKinds  = 100_000 // of calls that differ, which is as many as a workload may have
 	// The decoder holds the whole of an event, or of any other value.
 	maxValueBytes = 256 << 20
 )
@@ -65,15 +66,14 @@ func Is(path string) bool {
 }
 
 // Read lists a trace's reductions, in the order in which they first ran. One that
-// another calls, as mean does sum, is part of that one. It refuses a trace in which
-// more than so many calls differ.
-func Read(path string, mostKinds int) (calls []Call, skips []Skip, err error) {
+// another calls, as mean does sum, is part of that one.
+func Read(path string) (calls []Call, skips []Skip, err error) {
 	file, err := gzfile.Open(path, maxBytes)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer file.Close()
-	r := reader{input: io.LimitedReader{R: file, N: maxValueBytes}, verdicts: map[signature]*verdict{}, mostKinds: mostKinds}
+	r := reader{input: io.LimitedReader{R: file, N: maxValueBytes}, verdicts: map[signature]*verdict{}}
 	// Names in traces are not always UTF-8, and members are not always unique.
 	err = r.read(jsontext.NewDecoder(&r.input, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)))
 	if r.input.N == 0 {
@@ -103,9 +103,7 @@ type limitError string
 func (e limitError) Error() string { return "past the limit of " + string(e) }
 
 type reader struct {
-	input     io.LimitedReader
-	mostKinds int
-
+	input    io.LimitedReader
 	spans    []span
 	verdicts map[signature]*verdict
 	shapes   bool // whether any event had them
@@ -205,8 +203,8 @@ func (r *reader) add(e event) error {
 	}
 	key := signature{e.Name, string(args.Dims), string(args.Types), string(args.Strides), string(args.Values)}
 	if s.verdict = r.verdicts[key]; s.verdict == nil {
-		if len(r.verdicts) == r.mostKinds {
-			return limitError(fmt.Sprint(r.mostKinds, " different calls of reductions"))
+		if len(r.verdicts) == maxKinds {
+			return limitError(fmt.Sprint(maxKinds, " different calls of reductions"))
 		}
 		s.verdict = judge(key)
 		r.verdicts[key] = s.verdict
