@@ -52,6 +52,8 @@ type Winner struct {
 	heuristics.Tuned
 	Trial     int    `json:"trial"` // its Number
 	Toolchain string `json:"toolchain"`
+	// Build is that of the last program to find that its trial holds. See [Build].
+	Build string `json:"build,omitzero"`
 	// DefaultMicros is the time of the default configuration, if that is known.
 	DefaultMicros float64 `json:"default_us,omitzero"`
 }

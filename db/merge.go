@@ -218,7 +218,8 @@ func (e *Entry) adopt(trials []Trial) {
 		t := &trials[i]
 		won := old != nil && old.Trial == t.Number && t.Status == measure.OK
 		if e.Add(t); won {
-			e.Winner = &Winner{old.Tuned, t.Number, old.Toolchain, old.DefaultMicros}
+			e.Winner = new(*old)
+			e.Winner.Trial = t.Number
 		}
 		if t.Status != measure.OK {
 			failed[build{t.Toolchain, t.Kernel}] = true

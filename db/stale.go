@@ -1,9 +1,12 @@
 package db
 
 import (
+	"debug/elf"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -48,7 +51,7 @@ func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
 	if toolchain != "" && toolchain != e.Winner.Toolchain {
 		return fmt.Sprintf("%s was timed under %s, and the device now has %s", e.Label, e.Winner.Toolchain, toolchain), nil
 	}
-	if _, known := s.sound.Load(winnerID{e.ID, e.Winner.Trial}); known {
+	if _, known := s.sound.Load(winnerID{e.ID, e.Winner.Trial}); known || e.Confirmed() {
 		return "", nil
 	}
 	winner, err := s.Trial(e, e.Winner.Trial)
@@ -67,6 +70,29 @@ func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
 	}
 	s.sound.Store(winnerID{e.ID, e.Winner.Trial}, true)
 	return "", nil
+}
+
+// Build identifies the running program, or is "". It need not lower a winner of its own
+// to know that it holds, which would take as long as all the rest of a query.
+var Build = sync.OnceValue(func() string {
+	file, err := elf.Open("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	var id []byte
+	if note := file.Section(".note.go.buildid"); note != nil {
+		id, _ = note.Data()
+	}
+	if len(id) < 64 { // it may have been linked with none
+		return ""
+	}
+	return fusion.HashOf(string(id)).String()[:12]
+})
+
+// Confirmed reports whether this very program has found that an entry's winner holds.
+func (e *Entry) Confirmed() bool {
+	return e.Winner != nil && e.Winner.Build == Build() && Build() != ""
 }
 
 type winnerID struct {

@@ -98,5 +98,5 @@ func (j *job) ranking() []db.Trial {
 }
 
 func (j *job) crown(winner db.Trial) {
-	j.entry.Winner = &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain, DefaultMicros: j.byRuleMicros}
+	j.entry.Winner = &db.Winner{Tuned: winner.Tuned(), Trial: winner.Number, Toolchain: winner.Toolchain, Build: db.Build(), DefaultMicros: j.byRuleMicros}
 }

@@ -91,7 +91,7 @@ func (r *run) work(ctx context.Context, device measure.Device, o order) (_ resul
 		run: r, order: o, device: device, log: r.Log.With().Stringer("problem", o.problem.Label).Logger(),
 		before: claim.before, started: time.Now(), entry: entry, tried: map[scheduler.Config]bool{}, best: math.Inf(1),
 	}
-	found := *entry
+	found, confirmed := *entry, entry.Confirmed()
 	err = j.carryOut(ctx)
 	if refusal, refused := errors.AsType[*measure.Refusal](err); refused {
 		entry.Refusal = refusal.Reason
@@ -101,7 +101,7 @@ func (r *run) work(ctx context.Context, device measure.Device, o order) (_ resul
 		entry.Refusal = ""
 	}
 	entry.Calls = cmp.Or(o.problem.Calls, entry.Calls)
-	if entry.Refusal != found.Refusal || entry.Calls != found.Calls || entry.Stopped != found.Stopped {
+	if entry.Refusal != found.Refusal || entry.Calls != found.Calls || entry.Stopped != found.Stopped || entry.Confirmed() != confirmed {
 		if err := r.Store.Save(*entry); err != nil {
 			return j.result, err
 		}

@@ -38,7 +38,7 @@ func (j *job) resume() error {
 			continue
 		}
 		if j.note(t); j.entry.Winner != nil && j.entry.Winner.Trial == t.Number {
-			j.incumbent = t.Number
+			j.incumbent, j.entry.Winner.Build = t.Number, db.Build()
 		}
 	}
 	if j.incumbent == 0 { // the stored winner no longer holds

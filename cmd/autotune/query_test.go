@@ -19,8 +19,12 @@ func BenchmarkQuery(b *testing.B) {
 	dir := b.TempDir()
 	binary, path := filepath.Join(dir, "autotune"), filepath.Join(dir, "large.db")
 	testkit.Must(b, exec.Command("go", "build", "-o", binary, ".").Run())
+	testkit.Must(b, exec.Command(binary, "tune", "--db", path, "--device=sim:h100", "--op=sum", "--dtype=f32", "--shape=8", "--trials=1").Run())
 	store, err := db.Open(path)
 	testkit.Must(b, err)
+	real, err := store.Entries(scheduler.H100.Name)
+	testkit.Must(b, err)
+	like := real[0].Winner // the made-up winners pass for that program's
 	for width := 512; width <= 20*512; width += 512 {
 		ranked := tuned.New(b, scheduler.H100).Ranked(fmt.Sprintf("rms_norm bf16 4096x%d", width))
 		for rows := 64; rows <= 250*64; rows += 64 {
@@ -29,10 +33,10 @@ func BenchmarkQuery(b *testing.B) {
 			trials := make([]db.Trial, 200)
 			for i := range trials {
 				trials[i] = tuned.Timed(ranked[i], float64(100+i))
-				trials[i].Toolchain = "made up"
+				trials[i].Toolchain = like.Toolchain
 				e.Add(&trials[i])
 			}
-			e.Winner = &db.Winner{Tuned: trials[0].Tuned(), Trial: 1, Toolchain: "made up"}
+			e.Winner = &db.Winner{Tuned: trials[0].Tuned(), Trial: 1, Toolchain: like.Toolchain, Build: like.Build}
 			testkit.Must(b, store.Save(*e, trials...))
 		}
 	}

@@ -212,8 +212,11 @@ func (p *process) execute(f *function, g geometry, l Launch, fault Fault) status
 		return p.refuse(cmp.Or(code, launchFailed), f.name+": "+caught.Error()).status
 	}
 	p.stream.micros += f.micros[g.grid]
-	if fault != None { // the kernel is of one input, so its output comes second
-		around := p.span(l.Args[1]-1, 5)
+	if fault == None {
+		return success
+	}
+	// A candidate of one input has its output second, with a guard before it.
+	if around := p.span(l.Args[1]-1, 5); len(around) > 0 {
 		around[map[Fault]int{StrayWrite: 0, WrongResult: 4}[fault]] ^= 0x10
 	}
 	return success
