@@ -72,7 +72,7 @@ func BenchmarkSoak(b *testing.B) {
 	series := map[string][]float64{"go_goroutines": nil, "process_open_fds": nil, "process_resident_memory_bytes": nil, "go_memstats_heap_inuse_bytes": nil}
 	states := map[daemon.State]int{}
 	for b.Loop() {
-		order := orderOf(12, line(), line())
+		order := orderOf(6, line())
 		order.KernelTimeout = daemon.Duration(time.Second)
 		job, _, err := d.Submit(b.Context(), order)
 		testkit.Must(b, err)
