@@ -19,9 +19,12 @@ func TestTheREADMEsCommandsRun(t *testing.T) {
 		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "bin/"); ok {
 			script = append(script, "exec "+command)
 		}
+		if strings.HasSuffix(line, "&\n") { // a person takes a moment to type the next
+			script = append(script, `await '"process":"serve"' status --json`)
+		}
 	}
 	dir := t.TempDir()
-	text := "[gpu] skip 'on a card they need the worker'\n" + strings.Join(script, "\n") + "\ngrep '^softmax,bf16,4096x1024,' tuned.csv\n"
+	text := "[gpu] skip 'on a card they need the worker'\n" + strings.Join(script, "\n") + "\ngrep '^softmax,bf16,4096x1024,' tuned.csv\nkill -INT\nwait\n"
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "readme.txtar"), []byte(text), 0o600))
 	testscript.Run(t, scripts(dir))
 }
