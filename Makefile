@@ -90,7 +90,7 @@ gpu-kit: build
 	rm -rf dist/gpu-kit && mkdir -p dist/gpu-kit
 	cp -r bin/autotune bin/autotune-gpu kit/*.* examples/workloads dist/gpu-kit
 	CGO_ENABLED=0 go test -c -ldflags=-s -o dist/gpu-kit/gpu.test ./measure/gpu
-	strip dist/gpu-kit/autotune-gpu
+	strip dist/gpu-kit/autotune dist/gpu-kit/autotune-gpu
 
 # The kit on the stand-in driver. python3 must have PyTorch.
 rehearse: gpu-kit standin
