@@ -86,7 +86,7 @@ func (q *queue) add(job Job, order *Order, also ...db.Change) (_ Job, added bool
 		return job, false, errQueueFull
 	}
 	// The last day's idle jobs stay, since they count against the limit.
-	kept, surplus := make([]*slot, 0, len(q.slots)+1), len(q.slots)-open-keptJobs
+	kept, surplus := []*slot{}, len(q.slots)-open-keptJobs
 	for _, s := range q.slots {
 		if surplus <= 0 || s.State.Open() || s.Idle && job.Submitted.Sub(s.Submitted) < day {
 			kept = append(kept, s)
@@ -98,7 +98,7 @@ func (q *queue) add(job Job, order *Order, also ...db.Change) (_ Job, added bool
 	if err := q.store.Apply(append(also, q.save(job), q.store.Orders[*Order]().Put(job.ID.key(), order))...); err != nil {
 		return job, false, err
 	}
-	q.slots = append(kept, newSlot(job))
+	q.slots = slices.Concat(kept, []*slot{newSlot(job)})
 	for _, s := range q.slots {
 		if s.Idle && s.stop != nil && !job.Idle {
 			s.stop(errPreempted)

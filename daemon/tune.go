@@ -8,7 +8,6 @@ import (
 
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/measure"
-	"github.com/autotune-dev/autotune/search"
 	"github.com/autotune-dev/autotune/tuner"
 	"github.com/autotune-dev/autotune/workload"
 )
@@ -38,7 +37,7 @@ type Step struct {
 func tune(ctx context.Context, store *db.Store, devices []measure.Device, problems []workload.Problem, job Job, log zerolog.Logger, heed func(Step)) (*Results, error) {
 	t := tuner.Tuner{
 		Store: store, Devices: devices, Log: log, Strategy: job.Settings.Strategy, Trials: job.Settings.trials(),
-		Options:  search.Options{Seed: job.Settings.Seed, MinGain: job.Settings.MinGain},
+		Seed: job.Settings.Seed, MinGain: job.Settings.MinGain,
 		Tried:    func(status measure.Status) { heed(Step{Tried: true, Status: status}) },
 		Progress: func(i int, done float64) { heed(Step{Problem: i, Label: problems[i].Label.String(), Done: done}) },
 	}

@@ -149,7 +149,7 @@ func (d *Daemon) takeUpWish() error {
 		wanting, err := d.stillWanting(w)
 		if wanting {
 			order := &Order{Settings: Defaults, Problems: []Problem{{Spec: w.Spec, Calls: new(0.0)}}, Sources: w.Sources}
-			_, _, err = d.queue.add(Job{Idle: true, Submitted: now, Problem: w.Label.String()}, order)
+			_, _, err = d.queue.add(Job{Idle: true, Submitted: now, Problem: w.String()}, order)
 		}
 		if err != nil {
 			return err

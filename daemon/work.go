@@ -70,7 +70,7 @@ func (w *worker) step(ctx context.Context) (time.Duration, error) {
 		return min(w.Retry, time.Second), nil
 	}
 	results, err := w.attempt(ctx, s)
-	state, why := w.judge(ctx, s, err)
+	state, why := w.judge(s, err, ctx.Err() != nil)
 	if err == nil && results != nil {
 		if err = results.Err(); err != nil {
 			state = Failed
@@ -100,12 +100,12 @@ func (d *Daemon) checkWindow() error {
 }
 
 // judge gives the state in which an attempt leaves a job, and the reason to wait if there is one.
-func (w *worker) judge(ctx context.Context, s *slot, err error) (State, error) {
+func (w *worker) judge(s *slot, err error, closing bool) (State, error) {
 	_, paused := errors.AsType[pause](err)
 	switch job := w.queue.read(s); {
 	case err == nil:
 		return Done, nil
-	case ctx.Err() != nil, errors.Is(err, errPreempted), !job.State.Open():
+	case closing, errors.Is(err, errPreempted), !job.State.Open():
 		return Queued, nil
 	case paused, errors.Is(err, db.ErrNotSaved):
 		return Queued, err

@@ -2,11 +2,10 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -101,12 +100,14 @@ func ask(b *testing.B, path string, requests [][]byte, n int, gap time.Duration)
 			_ = syscall.Nanosleep(new(syscall.NsecToTimespec(int64(time.Until(due)))), nil) // time.Sleep is coarser
 		}
 		_, _ = connection.Write(requests[i%len(requests)]) // the read then fails
-		response, err := http.ReadResponse(reader, nil)
-		if err != nil || response.StatusCode != http.StatusOK {
-			b.Errorf("got %+v (%v)", response, err)
+		line, err := reader.ReadSlice('\n')
+		if !bytes.HasPrefix(line, []byte("HTTP/1.1 200")) {
+			b.Errorf("got %s (%v)", line, err)
 			return took
 		}
-		_, _ = io.Copy(io.Discard, response.Body)
+		for err == nil && line[0] != '{' { // the body is one line
+			line, err = reader.ReadSlice('\n')
+		}
 		took = append(took, time.Since(due))
 	}
 	return took

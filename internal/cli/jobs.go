@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -38,7 +39,7 @@ func (a *app) statusCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.follow(cmd.Context(), id, false)
+				return a.showJob(cmd.Context(), id)
 			}
 			status, err := a.status(cmd.Context())
 			if err != nil {
@@ -91,10 +92,18 @@ func (a *app) jobID(text string) (daemon.ID, error) {
 	if err != nil {
 		return 0, badInput{fmt.Errorf("%q is not a job's number: `autotune status` lists the jobs", text)}
 	}
-	if !db.Shared(a.dbPath) {
-		return 0, fmt.Errorf("no daemon has %s: start `autotune serve`", a.dbPath)
+	if _, err := os.Stat(a.dbPath); err != nil {
+		return 0, badFlag("db", err)
 	}
 	return daemon.ID(id), nil
+}
+
+// withDaemon stands in for a daemon if none is running, but does no work.
+func (a *app) withDaemon(f func() error) error {
+	if db.Shared(a.dbPath) {
+		return f()
+	}
+	return a.hold(daemon.Config{}, nil, func(*daemon.Daemon) error { return f() })
 }
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -108,11 +117,13 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			job, err := daemon.NewClient(a.dbPath).Cancel(cmd.Context(), id)
-			if err != nil {
-				return err
-			}
-			return a.printJob(job)
+			return a.withDaemon(func() error {
+				job, err := daemon.NewClient(a.dbPath).Cancel(cmd.Context(), id)
+				if err != nil {
+					return err
+				}
+				return a.printJob(job)
+			})
 		},
 	}
 }
@@ -122,6 +133,16 @@ func (a *app) printJob(job daemon.Job) error {
 		return printJSON(a.stdout, job)
 	}
 	return a.printJobs(job)
+}
+
+func (a *app) showJob(ctx context.Context, id daemon.ID) error {
+	served := db.Shared(a.dbPath)
+	return a.withDaemon(func() error {
+		if job, err := daemon.NewClient(a.dbPath).Job(ctx, id, 0); err == nil && job.State.Open() && !served {
+			return fmt.Errorf("job %d waits for `autotune serve`", id)
+		}
+		return a.follow(ctx, id, false)
+	})
 }
 
 // follow shows a job's progress, and then its results. An interruption cancels a job that is its own.

@@ -23,11 +23,11 @@ func (a *app) printResults(results *daemon.Results) error {
 				return err
 			}
 		case r.Error != "":
-			rows = append(rows, []string{r.Label.String(), "no result: " + r.Error})
+			rows = append(rows, []string{r.String(), "no result: " + r.Error})
 		case r.Range != nil:
 			rows = append(rows, rangeRows(r.Range, r.Label, trials)...)
 		default:
-			rows = append(rows, slices.Concat([]string{r.Label.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
+			rows = append(rows, slices.Concat([]string{r.String(), r.Config.String()}, speedCells(*r.Tuned, r.Timing, r.Speed), []string{trials}))
 		}
 	}
 	if a.json {
