@@ -18,6 +18,7 @@ import (
 	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/scheduler"
+	"github.com/autotune-dev/autotune/workload"
 )
 
 // Config is all that a daemon is given.
@@ -83,11 +84,15 @@ func (d *Daemon) submit(ctx context.Context, order *Order) (job Job, added bool,
 	case order.Cache == Warm && d.Card.Name == d.Device:
 		return job, false, ErrColdOnly
 	}
-	problems, err := order.load(ctx)
+	err = order.load(ctx, func(i int, p workload.Problem) {
+		if i == 0 {
+			job.Problem = p.Label.String()
+		}
+	})
 	if err != nil {
 		return job, false, err
 	}
-	if job, added, err = d.queue.add(Job{Submitted: d.Now(), Problem: problems[0].Label.String()}, order); added {
+	if job, added, err = d.queue.add(Job{Submitted: d.Now(), Problem: job.Problem}, order); added {
 		d.Log.Info().Uint64("job", uint64(job.ID)).Int("problems", job.Problems).Msg("queued")
 	}
 	return job, added, err

@@ -14,6 +14,7 @@ import (
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/measure/gpu"
+	"github.com/autotune-dev/autotune/workload"
 )
 
 // Hand carries out one attempt at a job, in a process of its own. So it can run at a
@@ -69,8 +70,8 @@ func (h Hand) attempt(ctx context.Context, client *rpc.Client, task Task) (_ *Re
 	if err != nil || order == nil {
 		return nil, cmp.Or(err, errors.New("its order is lost"))
 	}
-	problems, err := order.load(ctx)
-	if err != nil {
+	problems := make([]workload.Problem, len(order.Problems))
+	if err := order.load(ctx, func(i int, p workload.Problem) { problems[i] = p }); err != nil {
 		return nil, err
 	}
 	if err := client.Call("Foreman.Begin", true, new(bool)); err != nil {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/v2"
 	"errors"
@@ -127,25 +128,24 @@ func confine(spec script.Spec, sources script.Sources) script.Spec {
 	return spec
 }
 
-func (o *Order) load(ctx context.Context) ([]workload.Problem, error) {
+// load runs each problem's fusion, and hands it over. Many take gigabytes to keep.
+func (o *Order) load(ctx context.Context, keep func(int, workload.Problem)) error {
 	if n := len(o.Problems); n == 0 || n > workload.MaxProblems {
-		return nil, answer.Bad("problems", "a job has from 1 to %d, and this has %d", workload.MaxProblems, n)
+		return answer.Bad("problems", "a job has from 1 to %d, and this has %d", workload.MaxProblems, n)
 	}
-	problems := make([]workload.Problem, len(o.Problems))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := 0; i < len(problems) && running.Err() == nil; i++ {
-		group.Go(func() (err error) {
-			if problems[i], err = o.Problems[i].load(o.Sources); err != nil {
+	for i := 0; i < len(o.Problems) && running.Err() == nil; i++ {
+		group.Go(func() error {
+			problem, err := o.Problems[i].load(o.Sources)
+			if err != nil {
 				return answer.Bad(script.Field(fmt.Sprintf("problems[%d]", i)), "%w", err)
 			}
+			keep(i, problem)
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return problems, context.Cause(ctx)
+	return cmp.Or(group.Wait(), context.Cause(ctx))
 }
 
 func (p Problem) load(sources script.Sources) (workload.Problem, error) {
