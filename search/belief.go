@@ -87,39 +87,31 @@ func (b *belief) chance(point int, cost float64) float64 {
 }
 
 func (b *belief) catchUp() {
-	news := b.heard < len(b.observed)
-	if news {
+	if b.heard < len(b.observed) {
 		b.heard, b.scale = len(b.observed), scaleOf(pick(b.costs, b.observed))
 	}
-	if b.heard >= b.fitAt {
-		b.fit()
+	more := b.order[b.given:]
+	if b.given = len(b.order); b.heard >= b.fitAt {
+		more = b.fit()
 	}
-	for ; b.given < len(b.order); b.given++ {
-		b.posterior.Add(b.order[b.given])
-	}
-	if news {
-		b.posterior.Condition(func(point int) float64 { return b.scale.target(b.costs[point]) })
-	}
+	b.posterior.Update(more, func(point int) float64 { return b.scale.target(b.costs[point]) })
 }
 
 // fit is the costly step, so it waits for the observations to grow: by a third at
-// first, and later by more.
-func (b *belief) fit() {
+// first, and later by more. It returns the points to give the posterior anew.
+func (b *belief) fit() (points []int) {
 	b.fitAt = b.heard + min(max(1+b.heard/3, b.heard-remembered/4), remembered*3/4)
-	points := slices.Clone(b.observed)
+	points = slices.Clone(b.observed)
 	if older := len(points) - remembered/2; len(points) > remembered { // keep the latest, and the best of the rest
 		slices.SortStableFunc(points[:older], func(p, q int) int { return cmp.Compare(b.costs[p], b.costs[q]) })
 		points = slices.Delete(points, remembered/2, older)
 	}
 	b.kernel.Fit(points, b.scale.targets(pick(b.costs, points)))
 	b.posterior.Reset()
-	for _, point := range points {
-		b.posterior.Add(point)
-	}
 	for _, point := range b.order {
 		if math.IsNaN(b.costs[point]) {
-			b.posterior.Add(point)
+			points = append(points, point)
 		}
 	}
-	b.given = len(b.order)
+	return points
 }

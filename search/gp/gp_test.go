@@ -10,9 +10,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// sample has 200 points and the targets of the first 30, which follow only the first input.
+// sample has 5,000 points and the targets of the first 30, which follow only the first input.
 func sample() (k *Kernel, points []int, targets []float64) {
-	const size = 200
+	const size = 5000
 	random, in := rand.New(rand.NewPCG(1, 2)), NewInputs(size)
 	draw := func(levels int) []float64 {
 		values := make([]float64, size)
@@ -59,10 +59,8 @@ func TestThePosteriorAgreesWithADirectSolution(t *testing.T) {
 	k, points, targets := sample()
 	const pending = 100
 	p := NewPosterior(k)
-	for _, point := range append(points, pending) {
-		p.Add(point)
-	}
-	p.Condition(func(point int) float64 {
+	p.Update(points[:10], func(int) float64 { return 5 })
+	p.Update(append(points[10:], pending), func(point int) float64 {
 		if point == pending {
 			return math.NaN()
 		}

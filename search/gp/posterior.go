@@ -4,11 +4,12 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/blas/blas32"
+	"gonum.org/v1/gonum/floats"
 )
 
-// Posterior is the belief about every point, given some of them. It is a
-// Cholesky factorization that grows by a row at a time, so a point costs one
-// pass over those before it, and a change of their targets costs no more.
+// Posterior is the belief about every point, given some of them. It is a Cholesky
+// factorization that grows by a row at a time, so more points, and new targets for
+// the old ones, together cost one pass over it.
 type Posterior struct {
 	// Points is those given, in order.
 	Points []int
@@ -17,8 +18,10 @@ type Posterior struct {
 
 	kernel   *Kernel
 	variance []float32
-	rows     [][]float32
-	pivots   []float32
+	// factors is the lower triangle for the points given, and rows carries each of its
+	// columns on to every point.
+	factors [][]float64
+	rows    [][]float32
 }
 
 // NewPosterior is given no point.
@@ -30,41 +33,61 @@ func NewPosterior(k *Kernel) *Posterior {
 
 // Reset forgets the points, as it must when the kernel has been fitted again.
 func (p *Posterior) Reset() {
-	p.Points, p.pivots = p.Points[:0], p.pivots[:0]
+	p.Points, p.factors = p.Points[:0], p.factors[:0]
 	copy(p.Mean, p.kernel.mean)
 	for point := range p.variance {
 		p.variance[point] = float32(p.kernel.variance(point))
 	}
 }
 
-// Add gives a point whose target is not known yet. That narrows the variance
-// round it, and leaves the mean alone.
-func (p *Posterior) Add(point int) {
+// Update gives more points, and the targets of all. A target of NaN is not known yet:
+// such a point narrows the variance round it, and leaves the mean alone.
+func (p *Posterior) Update(more []int, target func(point int) float64) {
+	old := len(p.Points)
+	for _, point := range more {
+		p.extend(point)
+	}
+	surprises := make([]float64, len(p.Points))
+	for i, point := range p.Points {
+		if y := target(point); !math.IsNaN(y) {
+			surprises[i] = (y - float64(p.kernel.mean[point]) - floats.Dot(p.factors[i][:i], surprises[:i])) / p.factors[i][i]
+		}
+	}
+	copy(p.Mean, p.kernel.mean)
+	// The rows together are far larger than the cache, so they are taken a strip at a time.
+	const strip = 4096
+	for from := 0; from < len(p.Mean); from += strip {
+		to := min(from+strip, len(p.Mean))
+		for i, factors := range p.factors {
+			row := p.rows[i][from:to]
+			if i >= old {
+				for j, factor := range factors[:i] {
+					axpy(float32(-factor), p.rows[j][from:to], row)
+				}
+				scale, variance := float32(1/factors[i]), p.variance[from:to]
+				for point := range row {
+					row[point] *= scale
+					variance[point] -= row[point] * row[point]
+				}
+			}
+			axpy(float32(surprises[i]), row, p.Mean[from:to])
+		}
+	}
+}
+
+// extend adds a point to the triangle, and starts its row as its covariances.
+func (p *Posterior) extend(point int) {
 	n := len(p.Points)
 	if n == len(p.rows) {
 		p.rows = append(p.rows, make([]float32, p.kernel.size))
 	}
-	row := p.rows[n]
+	row, factors := p.rows[n], make([]float64, n+1)
 	p.kernel.row(point, row)
-	for _, earlier := range p.rows[:n] {
-		axpy(-earlier[point], earlier, row)
+	for j, other := range p.Points {
+		factors[j] = (float64(row[other]) - floats.Dot(factors[:j], p.factors[j][:j])) / p.factors[j][j]
 	}
-	pivot := float32(math.Sqrt(max(float64(row[point]), 0) + p.kernel.noise + leastNoise))
-	for other, scale := 0, 1/pivot; other < len(row); other++ {
-		row[other] *= scale
-		p.variance[other] -= row[other] * row[other]
-	}
-	p.Points, p.pivots = append(p.Points, point), append(p.pivots, pivot)
-}
-
-// Condition works out the mean. target gives NaN for a point not known yet.
-func (p *Posterior) Condition(target func(point int) float64) {
-	copy(p.Mean, p.kernel.mean)
-	for i, point := range p.Points {
-		if y := target(point); !math.IsNaN(y) {
-			axpy((float32(y)-p.Mean[point])/p.pivots[i], p.rows[i], p.Mean)
-		}
-	}
+	factors[n] = math.Sqrt(max(float64(row[point])-floats.Dot(factors, factors), 0) + p.kernel.noise + leastNoise)
+	p.Points, p.factors = append(p.Points, point), append(p.factors, factors)
 }
 
 // At is the mean and the standard deviation of a point's target.
