@@ -33,7 +33,7 @@ func orderOf(trials int, lines ...string) *daemon.Order {
 func TestTheDaemonLeavesACardThatAnotherProcessTakes(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	var others atomic.Int64
-	server := standintest.Start(t, &standin.Server{Disturb: func() (bool, int) { return false, int(others.Load()) }})
+	server := standintest.Start(t, &standin.Server{Others: func() int { return int(others.Load()) }})
 	d := serve(t, newPath(t), "--device=cuda", "--retry=300ms")
 	_, _, err := d.Submit(t.Context(), orderOf(1000, "sum f32 64x1024"))
 	testkit.Must(t, err)
@@ -56,7 +56,7 @@ func BenchmarkSoak(b *testing.B) {
 	var others, injected atomic.Int64
 	faults := []standin.Fault{standin.IllegalAccess, standin.Hang, standin.Kill, standin.NoMemory, standin.WrongResult, standin.StrayWrite}
 	standintest.Start(b, &standin.Server{
-		Disturb: func() (bool, int) { return false, int(others.Load()) },
+		Others: func() int { return int(others.Load()) },
 		Inject: func(l standin.Launch) standin.Fault {
 			if l.Timed || rand.N(20) > 0 {
 				return standin.None

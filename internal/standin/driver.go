@@ -175,12 +175,6 @@ func (p *process) call(r *request) reply {
 // nvml's statuses are nvmlReturn_t.
 func (p *process) nvml(r *request) reply {
 	const noSuchCard, tooSmall, thermalSlowdown, idle = 6, 7, 0x20, 0x1
-	disturb := func() (throttled bool, others int) {
-		if p.Disturb != nil {
-			p.locked(func() { throttled, others = p.Disturb() })
-		}
-		return throttled, others
-	}
 	switch r.name {
 	case "nvmlSystemGetDriverVersion":
 		return text("stand-in")
@@ -190,12 +184,19 @@ func (p *process) nvml(r *request) reply {
 		}
 		return value(nvmlHandle)
 	case "nvmlDeviceGetCurrentClocksEventReasons":
-		if throttled, _ := disturb(); throttled {
+		throttled := false
+		if p.Throttled != nil {
+			p.locked(func() { throttled = p.Throttled() })
+		}
+		if throttled {
 			return value(thermalSlowdown)
 		}
 		return value(idle)
 	case "nvmlDeviceGetComputeRunningProcesses":
-		_, others := disturb()
+		others := 0
+		if p.Others != nil {
+			p.locked(func() { others = p.Others() })
+		}
 		answer := value(1 + others)
 		if r.Args[1] < answer.values[0] {
 			answer.status = tooSmall

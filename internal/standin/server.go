@@ -59,8 +59,10 @@ type Server struct {
 	Programs *nvrtc.Cache
 	// Inject, if not nil, sees every launch. Calls do not overlap.
 	Inject func(Launch) Fault
-	// Disturb, if not nil, gives what NVML reports. Calls do not overlap.
-	Disturb func() (throttled bool, others int)
+	// Throttled and Others, if not nil, give what NVML reports: whether the clock is
+	// held down, and the number of other processes. Calls do not overlap.
+	Throttled func() bool
+	Others    func() int
 
 	mutex     sync.Mutex
 	gone      bool

@@ -70,10 +70,11 @@ func TestLosersAreDroppedEarlyAndFinalistsTakeTurns(t *testing.T) {
 func TestDisturbedSamplesAreTakenAgainOrMarked(t *testing.T) {
 	var throttles, others atomic.Int64
 	standintest.Start(t, &standin.Server{
-		Disturb: func() (bool, int) { return throttles.Add(-1) >= 0, int(others.Load()) },
+		Throttled: func() bool { return throttles.Add(-1) >= 0 },
+		Others:    func() int { return int(others.Load()) },
 	})
 	b := newBench(t, open(t, gpu.Options{}), smallProblem, 1)
-	throttles.Store(3) // the first count of processes takes one or two
+	throttles.Store(2)
 	if r := b.measure(t, 0); r.Disturbed || throttles.Load() > 0 {
 		t.Error("samples from a passing throttle were kept")
 	}
