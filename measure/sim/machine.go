@@ -2,10 +2,11 @@ package sim
 
 import (
 	"fmt"
-	"github.com/autotune-dev/autotune/lowering/kir"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+
+	"github.com/autotune-dev/autotune/lowering/kir"
 
 	"github.com/autotune-dev/autotune/scheduler"
 )
