@@ -58,6 +58,11 @@ func nothingTuned(s *export.Selection) error {
 func staleness(s *export.Selection) (string, error) {
 	// To tell a change of compiler takes a lowering, and a change touches most kernels.
 	const lowered = 64
+	for i := range s.Ranges {
+		if why, err := s.Store.RangeStaleness(&s.Ranges[i]); why != "" || err != nil {
+			return why, err
+		}
+	}
 	tuned := s.Tuned()
 	toolchain, err := s.Store.Toolchain(s.Device.Name)
 	for i, e := range tuned {

@@ -35,7 +35,7 @@ func Device(store *db.Store, name string) (scheduler.Device, error) {
 	if card, ok := Named(stored, name); ok {
 		return card, nil
 	} else if name != Auto {
-		return card, Bad("device", "%q is not auto, cuda[:N], sim:h100, sim:a100, or one of the database's: [%s]", name, quotedNames(stored))
+		return card, Bad("device", "%q is not auto, sim:h100, sim:a100, or one of the database's: [%s]", name, quotedNames(stored))
 	}
 	if cards := slices.DeleteFunc(slices.Clone(stored), func(d scheduler.Device) bool { return d.Simulated }); len(cards) > 0 {
 		stored = cards

@@ -15,22 +15,19 @@ type Basis struct {
 	Written string `json:"shape"`
 }
 
-// basesOf adds the written shapes of a prediction, if there is one, and finds its entries.
-func basesOf(p *heuristics.Prediction, v db.Vicinity) (bases []Basis, entries []*db.Entry) {
+// basesOf adds the written shapes of a prediction, if there is one.
+func basesOf(p *heuristics.Prediction, v db.Vicinity) (bases []Basis) {
 	if p == nil {
-		return nil, nil
+		return nil
 	}
 	for _, b := range p.BasedOn {
 		written := b.Shape.String()
-		if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return e.Winner != nil && slices.Equal(e.Shape, b.Shape) }); i >= 0 {
-			written, entries = v.Near[i].Label.Shape, append(entries, &v.Near[i])
+		if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return slices.Equal(e.Shape, b.Shape) }); i >= 0 {
+			written = v.Near[i].Label.Shape
 		}
 		bases = append(bases, Basis{b, written})
 	}
-	if i := slices.IndexFunc(v.Near, func(e db.Entry) bool { return e.Winner != nil }); entries == nil && i >= 0 {
-		entries = append(entries, &v.Near[i]) // a rule's bound need not be a size that was tried
-	}
-	return bases, entries
+	return bases
 }
 
 // rangeOf is the stored range that a prediction came from, or nil.

@@ -8,6 +8,7 @@ package answer
 import (
 	"github.com/autotune-dev/autotune/db"
 	"github.com/autotune-dev/autotune/export"
+	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
@@ -60,18 +61,14 @@ func Query(store *db.Store, device scheduler.Device, program *script.Program, de
 	if r.Answer, err = v.Table.Lookup(program.Problem); err != nil {
 		return r, err
 	}
-	grounds := []*db.Entry{v.Own}
-	if v.Own == nil {
-		r.BasedOn, grounds = basesOf(r.Prediction, v)
-	}
-	if tuned := rangeOf(r.Prediction, v); tuned != nil {
+	r.BasedOn = basesOf(r.Prediction, v)
+	tuned := rangeOf(r.Prediction, v)
+	if tuned != nil {
 		r.Range = tuned.Label.Shape
 	}
-	for _, e := range grounds {
-		if r.Stale, err = store.Staleness(e, device); err != nil {
+	if r.Match != heuristics.ByRule {
+		if r.Stale, err = stalenessOf(store, device, v, tuned); err != nil {
 			return r, err
-		} else if r.Stale != "" {
-			break
 		}
 	}
 	if r.Stale != "" && s.Check(r.Config) != nil {
@@ -94,4 +91,30 @@ func Query(store *db.Store, device scheduler.Device, program *script.Program, de
 		r.Top = append(r.Top, Ranked{t, export.SpeedOf(v.Own, device, t.Micros)})
 	}
 	return r, err
+}
+
+// stalenessOf looks at all that an answer rests on: its own entry, or else the
+// nearest and perhaps a range.
+func stalenessOf(store *db.Store, device scheduler.Device, v db.Vicinity, tuned *db.Range) (why string, err error) {
+	if v.Own != nil {
+		return store.Staleness(v.Own, device)
+	} else if tuned != nil {
+		why, err = store.RangeStaleness(tuned)
+	}
+	for i := 0; i < len(v.Near) && why == "" && err == nil; i++ {
+		if e := &v.Near[i]; e.Winner != nil && (tuned == nil || within(e.Shape, tuned)) {
+			why, err = store.Staleness(e, device)
+		}
+	}
+	return why, err
+}
+
+// within is true, too, for a shape of one of the range's faces.
+func within(shape fusion.Shape, r *db.Range) bool {
+	for axis, extent := range shape {
+		if len(shape) == len(r.Lo) && (extent < r.Lo[axis] || extent > r.Hi[axis]) {
+			return false
+		}
+	}
+	return true
 }

@@ -148,6 +148,9 @@ func (d *Daemon) getJob(w http.ResponseWriter, r *http.Request, s *slot) error {
 }
 
 func (d *Daemon) deleteJob(w http.ResponseWriter, r *http.Request, s *slot) error {
+	if err := parametersOf(r).done(); err != nil {
+		return err
+	}
 	if err := d.queue.cancel(s, d.Now()); err != nil {
 		return err
 	}
@@ -158,6 +161,9 @@ func (d *Daemon) deleteJob(w http.ResponseWriter, r *http.Request, s *slot) erro
 var errNoResults = errors.New("it has no results")
 
 func (d *Daemon) getResults(w http.ResponseWriter, r *http.Request, s *slot) error {
+	if err := parametersOf(r).done(); err != nil {
+		return err
+	}
 	job := d.queue.read(s)
 	if !job.State.Open() {
 		await(r, s, maxWait)

@@ -9,6 +9,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -70,13 +71,13 @@ func New(config Config) (d *Daemon, err error) {
 	return d, err
 }
 
-var errTakesNoJobs = errors.New("this process is a `tune`, which takes no other jobs: wait for it, give another --db, or use `autotune serve`")
+var errTakesNoJobs = errors.New("takes no other jobs: wait for it, give another --db, or use `autotune serve`")
 
 // submit checks an order, and queues it.
 func (d *Daemon) submit(ctx context.Context, order *Order) (job Job, added bool, err error) {
 	switch err := order.Check(); {
 	case d.Hire == nil:
-		return job, false, errTakesNoJobs
+		return job, false, fmt.Errorf("a `tune` (process %d) has %s, and %w", os.Getpid(), d.Store.Path(), errTakesNoJobs)
 	case err != nil:
 		return job, false, err
 	case !d.isOwn(order.Device):
@@ -92,7 +93,7 @@ func (d *Daemon) submit(ctx context.Context, order *Order) (job Job, added bool,
 	if err != nil {
 		return job, false, err
 	}
-	if job, added, err = d.queue.add(Job{Submitted: d.Now(), Problem: job.Problem}, order); added {
+	if job, added, err = d.queue.add(Job{Submitted: d.Now(), Problem: job.Problem, Device: order.Device}, order); added {
 		d.Log.Info().Uint64("job", uint64(job.ID)).Int("problems", job.Problems).Msg("queued")
 	}
 	return job, added, err
@@ -141,16 +142,6 @@ func (d *Daemon) status() Status {
 		s.Process = TuneProcess
 	}
 	return s
-}
-
-// StatusOf is the status of a database that no process has.
-func StatusOf(store *db.Store) (Status, error) {
-	jobs, err := Jobs(store)
-	if err != nil {
-		return Status{}, err
-	}
-	wishes, err := store.Wanted[wish]().All()
-	return Status{Process: NoProcess, Wanted: len(wishes), Jobs: recent(jobs)}, err
 }
 
 func recent(jobs []Job) (shown []Job) {

@@ -44,8 +44,9 @@ func (f *Foreman) Task(_ bool, task *Task) error {
 	return nil
 }
 
-// Begin says that the hand has the card. It fails if another job has come first.
-func (f *Foreman) Begin(bool, *bool) error {
+// Begin says that the hand has the card, and so many distinct problems.
+// It fails if another job has come first.
+func (f *Foreman) Begin(problems int, _ *bool) error {
 	if !f.daemon.queue.begin(f.slot, f.stop) {
 		f.stop(errPreempted)
 		return errPreempted
@@ -54,7 +55,7 @@ func (f *Foreman) Begin(bool, *bool) error {
 	f.daemon.Log.Info().Uint64("job", uint64(f.slot.ID)).Msg("running")
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.meter = f.daemon.newMeter(f.slot)
+	f.meter = f.daemon.newMeter(f.slot, problems)
 	return nil
 }
 

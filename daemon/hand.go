@@ -74,7 +74,8 @@ func (h Hand) attempt(ctx context.Context, client *rpc.Client, task Task) (_ *Re
 	if err := order.load(ctx, func(i int, p workload.Problem) { problems[i] = p }); err != nil {
 		return nil, err
 	}
-	if err := client.Call("Foreman.Begin", true, new(bool)); err != nil {
+	problems = workload.Distinct(problems)
+	if err := client.Call("Foreman.Begin", len(problems), new(bool)); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)

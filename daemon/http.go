@@ -30,7 +30,7 @@ func (e *Error) Error() string { return e.Message }
 var statuses = map[error]int{
 	errNoToken: http.StatusUnauthorized, errOtherOrigin: http.StatusForbidden, errNoJob: http.StatusNotFound,
 	errTakesNoJobs: http.StatusConflict, errNoResults: http.StatusConflict, errQueueFull: http.StatusTooManyRequests,
-	db.ErrNotSaved: http.StatusInsufficientStorage,
+	db.ErrNotSaved: http.StatusInsufficientStorage, db.ErrDisplaced: http.StatusInsufficientStorage,
 }
 
 func errorOf(err error) *Error {

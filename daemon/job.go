@@ -40,10 +40,12 @@ type Job struct {
 	// Idle marks a job that the daemon gave itself, for a shape that was asked for.
 	Idle bool `json:"idle,omitzero"`
 	// Digest identifies its order.
-	Digest    fusion.Hash `json:"digest"`
-	Settings  Settings    `json:"settings"`
-	Submitted time.Time   `json:"submitted"`
-	Ended     time.Time   `json:"ended,omitzero"`
+	Digest   fusion.Hash `json:"digest"`
+	Settings Settings    `json:"settings"`
+	// Device is the one that its order names, if that names one.
+	Device    string    `json:"device,omitzero"`
+	Submitted time.Time `json:"submitted"`
+	Ended     time.Time `json:"ended,omitzero"`
 
 	Problems int `json:"problems"`
 	// Finished counts the problems that need no more, and Progress goes from 0 to 1.

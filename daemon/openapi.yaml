@@ -59,7 +59,7 @@ paths:
       description: The status is 409 for a job that is open, or that was cancelled while it waited.
       responses:
         "200":
-          description: A result for each problem, in the order given
+          description: A result for each distinct problem, in the order given
           content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/query:
@@ -293,6 +293,7 @@ components:
         idle: {type: boolean, description: "The daemon gave it to itself, for a shape that was asked for"}
         digest: {type: string, description: The same for the same order}
         settings: {$ref: "#/components/schemas/Settings"}
+        device: {type: string, description: The one that its order names}
         submitted: {type: string, format: date-time}
         ended: {type: string, format: date-time}
         problems: {type: integer}

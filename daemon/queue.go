@@ -18,7 +18,7 @@ const maxOpenJobs, keptJobs = 10_000, 1000
 var (
 	errNoJob     = errors.New("there is no such job")
 	errQueueFull = fmt.Errorf("the queue is full, with %d jobs", maxOpenJobs)
-	errCancelled = errors.New("it was cancelled")
+	errCancelled = errors.New("the job was cancelled, and its trials are stored")
 	errPreempted = errors.New("a user's job goes first")
 )
 
@@ -48,8 +48,8 @@ func newSlot(job Job) *slot {
 	return s
 }
 
-// Jobs lists the jobs of a database, as a daemon that started now would find them.
-func Jobs(store *db.Store) ([]Job, error) {
+// storedJobs lists the jobs as a daemon that starts finds them.
+func storedJobs(store *db.Store) ([]Job, error) {
 	jobs, err := store.Jobs[Job]().All()
 	for i := range jobs {
 		if jobs[i].State == Running {
@@ -61,7 +61,7 @@ func Jobs(store *db.Store) ([]Job, error) {
 
 func openQueue(store *db.Store) (*queue, error) {
 	q := &queue{store: store, arrival: make(chan struct{}, 1)}
-	jobs, err := Jobs(store)
+	jobs, err := storedJobs(store)
 	for _, job := range jobs {
 		q.slots = append(q.slots, newSlot(job))
 	}
@@ -201,7 +201,7 @@ func (q *queue) leave(s *slot, state State, cause error, results *Results, now t
 			return nil
 		}
 		defer close(s.settled)
-		return q.store.Apply(q.store.Results[*Results]().Put(s.ID.key(), results))
+		return q.store.Apply(q.save(s.Job), q.store.Results[*Results]().Put(s.ID.key(), results))
 	}
 	if s.State = Queued; state == Queued {
 		return q.store.Apply(q.save(s.Job))

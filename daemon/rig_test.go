@@ -138,7 +138,11 @@ func (r *rig) start() {
 	stopServing := r.d.Serve(socket, r.port)
 	ctx, cancel := context.WithCancel(context.Background())
 	var working sync.WaitGroup
-	working.Go(func() { r.d.Work(ctx) })
+	working.Go(func() {
+		if err := r.d.Work(ctx); err != nil {
+			r.Error(err)
+		}
+	})
 	r.stop = func() {
 		cancel()
 		working.Wait()

@@ -20,7 +20,7 @@ func (d *Daemon) Tune(ctx context.Context, devices []measure.Device, problems []
 	job := Job{State: Running, Settings: settings, Submitted: d.Now(), Problems: len(problems)}
 	s := d.queue.beginUnqueued(job, stop)
 	defer close(s.settled)
-	m := d.newMeter(s)
+	m := d.newMeter(s, len(problems))
 	return tune(ctx, d.Store, devices, problems, job, d.Log, func(step Step) { heed(m.take(step)) })
 }
 
@@ -66,8 +66,8 @@ type meter struct {
 	total  float64
 }
 
-func (d *Daemon) newMeter(s *slot) *meter {
-	job := d.queue.update(s, func(job *Job) { job.Finished, job.Progress = 0, 0 })
+func (d *Daemon) newMeter(s *slot, problems int) *meter {
+	job := d.queue.update(s, func(job *Job) { job.Problems, job.Finished, job.Progress = problems, 0, 0 })
 	return &meter{daemon: d, slot: s, started: time.Now(), before: job.Spent, shares: make([]float64, job.Problems)}
 }
 

@@ -26,7 +26,12 @@ type Wish struct {
 
 type wish struct {
 	Wish
-	Key     fusion.Hash    `json:"key"`
+	Key fusion.Hash `json:"key"`
+	// Fusion and Shape are its problem's.
+	Fusion fusion.Hash  `json:"fusion"`
+	Shape  fusion.Shape `json:"canonical_shape"`
+	// looked is the version at which it was last found wanting.
+	looked  uint64
 	Spec    script.Spec    `json:"spec"`
 	Sources script.Sources `json:"sources,omitempty"`
 }
@@ -71,6 +76,7 @@ func (w *wanted) note(q *question, now time.Time) {
 			return
 		}
 		known = &wish{Label: q.label, Key: q.wishKey, Spec: q.Spec, Sources: q.Sources}
+		known.Fusion, known.Shape, known.looked = q.key.Fusion, slices.Clone(q.key.Shape[:q.key.Rank]), w.store.Version(q.key).Own
 		w.wishes[q.wishKey] = known
 	}
 	known.Asked, known.Last, w.changed[q.wishKey] = known.Asked+1, now, true
@@ -132,6 +138,22 @@ func (w *wanted) save() error {
 		maps.Copy(w.changed, changed)
 	}
 	return err
+}
+
+// forgetGranted drops the wishes for problems that have been tuned.
+func (d *Daemon) forgetGranted() {
+	for _, w := range d.wanted.ranked() {
+		key := fusion.KeyOf(w.Fusion, w.Shape)
+		if d.Store.Version(key).Own == w.looked {
+			continue
+		}
+		// One that cannot be read now is looked at again before it is tuned.
+		if e, _ := d.Store.Find(d.Card.Name, key); e != nil && e.Confirmed() {
+			if stale, _ := d.Store.Staleness(e, d.Card); stale == "" {
+				d.wanted.forget(w.Key)
+			}
+		}
+	}
 }
 
 // takeUpWish queues the most wanted shape, if the day's limit allows.

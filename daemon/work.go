@@ -23,16 +23,18 @@ const (
 // pause is why work cannot go on for now. The job that it stops has lost nothing.
 type pause struct{ error }
 
-// Work runs jobs until ctx ends. The one that is then running stays in the queue.
-func (d *Daemon) Work(ctx context.Context) {
-	for w := (worker{Daemon: d}); ctx.Err() == nil; {
+// Work runs jobs until ctx ends. The one that is then running stays in the queue. It
+// fails if the database's file is taken from under it.
+func (d *Daemon) Work(ctx context.Context) error {
+	for w := (worker{Daemon: d}); ; {
 		wait, why := w.step(ctx)
-		if ctx.Err() != nil {
-			return
+		if err := d.Store.CheckPlace(); err != nil || ctx.Err() != nil {
+			return err
 		}
 		d.setPaused(why)
 		select {
 		case <-ctx.Done():
+			return nil
 		case <-d.queue.arrival:
 		case <-time.After(wait):
 		}
@@ -69,6 +71,9 @@ func (w *worker) step(ctx context.Context) (time.Duration, error) {
 		}
 		return min(w.Retry, time.Second), nil
 	}
+	if job := w.queue.read(s); !w.isOwn(job.Device) {
+		return glance, w.queue.leave(s, Failed, fmt.Errorf("it is for %s, and the daemon now tunes on %s", job.Device, w.Device), nil, w.Now())
+	}
 	results, err := w.attempt(ctx, s)
 	state, why := w.judge(s, err, ctx.Err() != nil)
 	if err == nil && results != nil {
@@ -77,6 +82,7 @@ func (w *worker) step(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	w.answers.renew()
+	w.forgetGranted()
 	if err := w.queue.leave(s, state, err, results, w.Now()); err != nil {
 		return w.Retry, cmp.Or(why, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/internal/testkit"
+	"github.com/autotune-dev/autotune/scheduler"
 )
 
 const small, other = "sum f32 512x4096", "max f32 512x4096"
@@ -200,6 +201,9 @@ func TestAnswersFollowTheDatabase(t *testing.T) {
 	expect("at first", "default false", "default false")
 	r.ends(r.submit(5, small), Done)
 	expect("once tuned", "exact false", "predicted false")
+	if wishes := r.get[[]Wish]("/v1/wanted"); len(wishes) != 1 || wishes[0].Shape != "600x4096" {
+		t.Errorf("once one is tuned, the wishes are %+v", wishes)
+	}
 	r.card.mutex.Lock()
 	r.card.toolchain = "second"
 	r.card.mutex.Unlock()
@@ -243,4 +247,46 @@ func FuzzWindow(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestRowsThatAreOneProblemAddUp(t *testing.T) {
+	t.Parallel()
+	r, o := newRig(t), order(3, "sum f32 32x512", "sum f32 2x16x512")
+	o.Problems[0].Calls = new(1000.0)
+	job, _, err := r.Submit(t.Context(), o)
+	testkit.Must(t, err)
+	job = r.ends(job.ID, Done)
+	if entries, err := r.config.Store.Entries(r.config.Device); err != nil || entries[0].Calls != 1001 || job.Problems != 1 || job.Progress != 1 {
+		t.Errorf("got %+v and %+v (%v)", job, entries, err)
+	}
+}
+
+func TestAJobRunsOnlyOnTheDeviceThatItNames(t *testing.T) {
+	t.Parallel()
+	r, o := newRig(t), order(3, small)
+	r.card.allowed.Store(0)
+	o.Device = r.config.Device
+	job, _, err := r.Submit(t.Context(), o)
+	testkit.Must(t, err)
+	r.config.Device, r.config.Card = scheduler.A100.Name, scheduler.A100
+	r.restart()
+	if job = r.ends(job.ID, Failed); !strings.Contains(job.Error, "it is for sim:h100") {
+		t.Errorf("got %+v", job)
+	}
+}
+
+func TestARangeIsStaleUntilItsRulesAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	stale := func() bool { return r.get[answer.Result](queryPath("sum f32 7x512")).Stale != "" }
+	r.ends(r.submit(2, "sum f32 4..8x512"), Done)
+	r.card.mutex.Lock()
+	r.card.toolchain = "second"
+	r.card.mutex.Unlock()
+	if r.ends(r.submit(2, "sum f32 4x512", "sum f32 5x512", "sum f32 6x512", "sum f32 8x512"), Done); !stale() {
+		t.Error("it is not stale once its sizes are tuned again")
+	}
+	if r.ends(r.submit(2, "sum f32 4..8x512"), Done); stale() {
+		t.Error("it is stale once it is tuned again")
+	}
 }

@@ -135,12 +135,9 @@ func initialize(path string) (*Store, error) {
 
 // create makes a database beside a path, and places it there once it is whole.
 func create(path string, fill func(*Store) error, place func(from, to string) error) error {
-	if target, err := os.Readlink(path); err == nil && filepath.IsAbs(target) {
-		path = target
-	} else if err == nil {
-		path = filepath.Join(filepath.Dir(path), target)
-	}
-	draft := filepath.Join(filepath.Dir(path), fmt.Sprintf(".autotune-%s.tmp", rand.Text()))
+	path = followLinks(path)
+	folder, _ := filepath.Split(path)
+	draft := fmt.Sprintf("%s.autotune-%s.tmp", folder, rand.Text())
 	defer os.Remove(draft)
 	s, err := initialize(draft)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
@@ -157,11 +154,28 @@ func create(path string, fill func(*Store) error, place func(from, to string) er
 	if err := place(draft, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	dir, err := os.Open(folder + ".")
 	if err != nil {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// followLinks finds where a path leads, though nothing be there yet. It cleans nothing:
+// after a link to a folder, ".." is not the folder that the link is in.
+func followLinks(path string) string {
+	const mostLinks = 40 // as for the kernel, which refuses more
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+			target = folder + target
+		}
+		path = target
+	}
+	return path
 }
 
 // connect does not wait for the lock.
@@ -193,9 +207,20 @@ func (s *Store) connect(options bolt.Options) error {
 	return nil
 }
 
-// replaced reports whether a merge has put another file in the place of the one that is open.
+// ErrDisplaced says that what a writer would store could no longer be found.
+var ErrDisplaced = errors.New("was moved, removed or replaced while it was open")
+
+// CheckPlace fails if a file that is open for writing no longer has its name.
+func (s *Store) CheckPlace() error {
+	if s.replaced() {
+		return fmt.Errorf("%s %w", s.path, ErrDisplaced)
+	}
+	return nil
+}
+
+// replaced reports whether the file that is open has lost its name, as to a merge.
 func (s *Store) replaced() bool {
 	opened, _ := s.file.Stat()
 	named, err := os.Stat(s.path)
-	return err != nil || !os.SameFile(opened, named)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(opened, named)
 }

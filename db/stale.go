@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/autotune-dev/autotune/fusion"
+	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/measure"
 	"github.com/autotune-dev/autotune/scheduler"
 )
@@ -42,14 +43,24 @@ func (s *Store) Toolchain(device string) (name string, err error) {
 	return name, err
 }
 
-// Staleness says what has changed since an entry's winner was timed, or is "".
-func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
-	toolchain, err := s.Toolchain(e.Device)
-	if err != nil {
+// outdated says if a device's toolchain is no longer that under which something was timed.
+func (s *Store) outdated(device string, label script.Label, timedUnder string) (string, error) {
+	toolchain, err := s.Toolchain(device)
+	if err != nil || toolchain == "" || timedUnder == "" || toolchain == timedUnder {
 		return "", err
 	}
-	if toolchain != "" && toolchain != e.Winner.Toolchain {
-		return fmt.Sprintf("%s was timed under %s, and the device now has %s", e.Label, e.Winner.Toolchain, toolchain), nil
+	return fmt.Sprintf("%s was timed under %s, and the device now has %s", label, timedUnder, toolchain), nil
+}
+
+// RangeStaleness says if a range's rules were made under another toolchain, or is "".
+func (s *Store) RangeStaleness(r *Range) (string, error) {
+	return s.outdated(r.Device, r.Label, r.Toolchain)
+}
+
+// Staleness says what has changed since an entry's winner was timed, or is "".
+func (s *Store) Staleness(e *Entry, device scheduler.Device) (string, error) {
+	if why, err := s.outdated(e.Device, e.Label, e.Winner.Toolchain); why != "" || err != nil {
+		return why, err
 	}
 	if _, known := s.sound.Load(winnerID{e.ID, e.Winner.Trial}); known || e.Confirmed() {
 		return "", nil

@@ -78,7 +78,7 @@ func (s *Store) Path() string { return s.path }
 
 // Close closes the file.
 func (s *Store) Close() error {
-	if s.socket != "" { // while it has the lock, the socket is its own
+	if s.socket != "" && !s.replaced() { // while it has the lock, the socket is its own
 		_ = os.Remove(s.socket)
 	}
 	switch {
@@ -129,6 +129,8 @@ var ErrNotSaved = errors.New("cannot be written")
 func (s *Store) update(f func(transaction) error) error {
 	if s.borrowed != nil {
 		return s.borrowed.update(s, f)
+	} else if err := s.CheckPlace(); err != nil {
+		return err
 	}
 	err := s.guard(func() error {
 		return s.bolt.Update(func(tx *bolt.Tx) error { return f(transaction{Tx: tx, store: s}) })

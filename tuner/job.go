@@ -184,7 +184,7 @@ func (j *job) useCard(ctx context.Context, trials int) (err error) {
 		if err := j.tryEach(ctx, session, j.toRetime(trials), time.Time{}); err != nil {
 			return err
 		}
-		for _, t := range j.current {
+		for _, t := range slices.SortedFunc(slices.Values(j.current), j.inOrder) {
 			if point, ok := j.points[t.Config]; ok {
 				strategy.Observe(point, t.Cost())
 			}
@@ -205,6 +205,9 @@ func (j *job) useCard(ctx context.Context, trials int) (err error) {
 	}
 	return j.settle(ctx, session)
 }
+
+// inOrder does not depend on which of two trials ended first.
+func (j *job) inOrder(a, b db.Trial) int { return j.points[a.Config] - j.points[b.Config] }
 
 func (j *job) tryEach(ctx context.Context, session measure.Session, configs []scheduler.Config, deadline time.Time) error {
 	if len(configs) == 0 {

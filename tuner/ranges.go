@@ -76,7 +76,8 @@ func (w *sweep) late() bool { return search.Budget{Deadline: w.deadline}.Late() 
 func (w *sweep) prepare() (err error) {
 	w.record = &db.Range{
 		Range:  heuristics.NewRange(w.Least.Problem, w.Problem.Problem),
-		Device: w.device.Limits().Name, Label: w.Problem.Label, Name: w.Problem.Name, Largest: w.Problem.Shape.String(), Ranged: w.Axes().String(),
+		Device: w.device.Limits().Name, Toolchain: w.device.Toolchain(),
+		Label: w.Problem.Label, Name: w.Problem.Name, Largest: w.Problem.Shape.String(), Ranged: w.Axes().String(),
 	}
 	if w.record.Definition, err = w.Store.Define(w.Problem.Program); err != nil {
 		return err
@@ -338,9 +339,9 @@ func (w *sweep) compareAt(ctx context.Context, sizes []*size, configs []schedule
 	return busy, nil
 }
 
-// save stores the range, unless that would put a coarser one in a finer one's place.
+// save stores the range, unless that would put a coarser one in the place of a finer one of the same toolchain.
 func (w *sweep) save() error {
-	if stored := w.Outcome.Range; len(w.sizes) == 0 || stored != nil && len(w.sizes) < len(stored.Sizes) {
+	if stored := w.Outcome.Range; len(w.sizes) == 0 || stored != nil && stored.Toolchain == w.record.Toolchain && len(w.sizes) < len(stored.Sizes) {
 		return nil
 	}
 	record := *w.record

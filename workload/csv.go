@@ -34,7 +34,7 @@ func (w *Workload) readCSV(path string, common script.Spec) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	// Every row is read before any fusion runs, so that too many are refused at once.
-	common.Dir = filepath.Dir(path)
+	common.Dir, _ = filepath.Split(path)
 	requests, line, err := t.requests(common)
 	if err != nil {
 		return fmt.Errorf("%s:%d: %w", path, line, err)

@@ -93,6 +93,15 @@ func (w *Workload) add(p Problem) {
 	w.index[id], w.Problems = len(w.Problems), append(w.Problems, p)
 }
 
+// Distinct has each problem once, as a file's [Workload.Problems] does.
+func Distinct(problems []Problem) []Problem {
+	w := &Workload{index: map[identity]int{}}
+	for _, p := range problems {
+		w.add(p)
+	}
+	return w.Problems
+}
+
 // Open reads a CSV file or a trace. common has whatever its problems share and the
 // file does not give.
 func Open(path string, common script.Spec) (*Workload, error) {

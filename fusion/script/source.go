@@ -68,8 +68,8 @@ func (s Spec) findSource() (source, error) {
 		program, err := builtinProgram()
 		return source{op: name, function: builtinPrefix + name, program: program}, err
 	}
-	if s.Sources == nil && !filepath.IsAbs(path) {
-		path = filepath.Join(s.Dir, path)
+	if s.Sources == nil && s.Dir != "" && !filepath.IsAbs(path) {
+		path = strings.TrimSuffix(s.Dir, "/") + "/" + path // to clean it would misread ".." after a link
 	}
 	text, err := s.Sources.read(path)
 	if err != nil {

@@ -98,12 +98,35 @@ func (a *app) jobID(text string) (daemon.ID, error) {
 	return daemon.ID(id), nil
 }
 
-// withDaemon stands in for a daemon if none is running, but does no work.
-func (a *app) withDaemon(f func() error) error {
+// client makes sure that the daemon answers, since some requests may then take long.
+func (a *app) client(ctx context.Context) (*daemon.Client, error) {
+	client := daemon.NewClient(a.dbPath)
+	_, err := client.Status(ctx)
+	return client, err
+}
+
+func (a *app) readJob(id daemon.ID) (job daemon.Job, results *daemon.Results, err error) {
+	err = a.read(func(store *db.Store) (err error) { job, results, err = daemon.JobOf(store, id); return err })
+	return job, results, err
+}
+
+func (a *app) cancel(ctx context.Context, id daemon.ID) (job daemon.Job, err error) {
 	if db.Shared(a.dbPath) {
-		return f()
+		client, err := a.client(ctx)
+		if err != nil {
+			return job, err
+		}
+		return client.Cancel(ctx, id)
 	}
-	return a.hold(daemon.Config{}, nil, func(*daemon.Daemon) error { return f() })
+	if job, _, err = a.readJob(id); err != nil || !job.State.Open() {
+		return job, err
+	}
+	store, err := db.Open(a.dbPath)
+	if err != nil {
+		return job, err
+	}
+	job, err = daemon.CancelIn(store, id)
+	return job, errors.Join(err, store.Close())
 }
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -117,13 +140,11 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withDaemon(func() error {
-				job, err := daemon.NewClient(a.dbPath).Cancel(cmd.Context(), id)
-				if err != nil {
-					return err
-				}
-				return a.printJob(job)
-			})
+			job, err := a.cancel(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			return a.printJob(job)
 		},
 	}
 }
@@ -136,18 +157,28 @@ func (a *app) printJob(job daemon.Job) error {
 }
 
 func (a *app) showJob(ctx context.Context, id daemon.ID) error {
-	served := db.Shared(a.dbPath)
-	return a.withDaemon(func() error {
-		if job, err := daemon.NewClient(a.dbPath).Job(ctx, id, 0); err == nil && job.State.Open() && !served {
-			return fmt.Errorf("job %d waits for `autotune serve`", id)
+	if id == 0 {
+		return badInput{errors.New("job 0 is a `tune` that prints its own results: `autotune status` shows its progress")}
+	}
+	if db.Shared(a.dbPath) {
+		client, err := a.client(ctx)
+		if err != nil {
+			return err
 		}
-		return a.follow(ctx, id, false)
-	})
+		return a.follow(ctx, client, id, false)
+	}
+	job, results, err := a.readJob(id)
+	if err != nil {
+		return err
+	} else if job.State.Open() {
+		return fmt.Errorf("job %d waits for `autotune serve`", id)
+	}
+	return a.conclude(job, results)
 }
 
 // follow shows a job's progress, and then its results. An interruption cancels a job that is its own.
-func (a *app) follow(ctx context.Context, id daemon.ID, own bool) error {
-	client, bar := daemon.NewClient(a.dbPath), a.startProgress()
+func (a *app) follow(ctx context.Context, client *daemon.Client, id daemon.ID, own bool) error {
+	bar := a.startProgress()
 	job, err := client.Follow(ctx, id, bar.show)
 	bar.stop()
 	interrupted, ctx := ctx.Err() != nil, context.WithoutCancel(ctx)
@@ -162,16 +193,25 @@ func (a *app) follow(ctx context.Context, id daemon.ID, own bool) error {
 		return err
 	}
 	results, err := client.Results(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err = a.conclude(job, results); interrupted && job.State == daemon.Cancelled {
+		return errInterrupted
+	}
+	return err
+}
+
+// conclude prints the results of a job that has ended, and fails unless it is done.
+func (a *app) conclude(job daemon.Job, results *daemon.Results) (err error) {
 	if results != nil {
 		err = a.printResults(results)
 	}
 	switch {
 	case err != nil || job.State == daemon.Done:
 		return err
-	case interrupted:
-		return errInterrupted
 	case job.State == daemon.Cancelled:
-		return fmt.Errorf("job %d was cancelled, and its trials are stored", id)
+		return fmt.Errorf("job %d was cancelled, and its trials are stored", job.ID)
 	}
 	return errors.New(job.Error)
 }

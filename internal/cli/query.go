@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +31,7 @@ func (a *app) queryCommand() *cobra.Command {
 		Example: "  autotune query --op rms_norm --dtype bf16 --shape 8192x4096 --top 3",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Reset(os.Interrupt, syscall.SIGTERM) // it has nothing to tidy
 			if detail.Top < 1 {
 				return badFlag("top", errors.New("it must be 1 or more"))
 			}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,6 +61,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	if f.Retry <= 0 {
 		return badFlag("retry", errNotPositive)
 	}
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // it outlives its terminal, and whatever reads its log
 	port, err := f.port()
 	if err != nil {
 		return err
@@ -86,8 +89,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 			event = event.Stringer("tcp", port.Addr())
 		}
 		event.Msg("serving")
-		d.Work(ctx)
-		return nil
+		return d.Work(ctx)
 	})
 }
 

@@ -130,7 +130,11 @@ func (a *app) handOver(ctx context.Context, f *tuneFlags, problems []workload.Pr
 			return err
 		}
 	}
-	job, added, err := daemon.NewClient(a.dbPath).Submit(ctx, order)
+	client, err := a.client(ctx)
+	if err != nil {
+		return err
+	}
+	job, added, err := client.Submit(ctx, order)
 	switch {
 	case err != nil:
 		return err
@@ -141,5 +145,5 @@ func (a *app) handOver(ctx context.Context, f *tuneFlags, problems []workload.Pr
 	default:
 		a.log.Info().Msgf("the daemon already has this as job %d", job.ID)
 	}
-	return a.follow(ctx, job.ID, added)
+	return a.follow(ctx, client, job.ID, added)
 }
