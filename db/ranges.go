@@ -19,6 +19,8 @@ type Range struct {
 	// Label and Name are how it was written, with a shape such as 1..16384x4096.
 	Label script.Label `json:"label"`
 	Name  string       `json:"name,omitzero"`
+	// Calls is how often it runs, at all sizes together.
+	Calls float64 `json:"calls,omitzero"`
 	// Toolchain is that of the times that chose its kernels.
 	Toolchain string `json:"toolchain,omitzero"`
 	// Definition finds the fusion as written.

@@ -52,16 +52,7 @@ type curve struct {
 func curves(s *export.Selection, tuned []*problem) (all []curve) {
 	for i := range s.Ranges {
 		r := &s.Ranges[i]
-		var sizes []*problem
-		for _, p := range tuned {
-			if p.Fusion != r.Fusion {
-				continue
-			}
-			if _, inside := r.Pick(p.Shape); inside {
-				sizes = append(sizes, p)
-			}
-		}
-		all = append(all, curve{r, bandwidthChart(sizes, s.Device, narrow)})
+		all = append(all, curve{r, bandwidthChart(sizesOf(r, tuned), s.Device, narrow)})
 	}
 	return all
 }

@@ -18,6 +18,8 @@ type problem struct {
 	Speed, Default export.Speed
 	history        history
 	failed         []db.Trial
+	// shared is its part of the calls of the ranges that it lies in.
+	shared float64
 
 	// The rest is only for a problem that is Listed.
 	Listed      bool
@@ -31,7 +33,29 @@ type problem struct {
 }
 
 // weight is how often the problem runs.
-func (p *problem) weight() float64 { return cmp.Or(p.Calls, 1) }
+func (p *problem) weight() float64 { return cmp.Or(p.Calls+p.shared, 1) }
+
+func sizesOf(r *db.Range, tuned []*problem) (sizes []*problem) {
+	for _, p := range tuned {
+		if p.Fusion != r.Fusion {
+			continue
+		}
+		if _, inside := r.Pick(p.Shape); inside {
+			sizes = append(sizes, p)
+		}
+	}
+	return sizes
+}
+
+// shareCalls divides each range's calls evenly among its sizes.
+func shareCalls(ranges []db.Range, tuned []*problem) {
+	for i := range ranges {
+		sizes := sizesOf(&ranges[i], tuned)
+		for _, p := range sizes {
+			p.shared += ranges[i].Calls / float64(len(sizes))
+		}
+	}
+}
 
 // cost is the time that the workload spends on the problem.
 func (p *problem) cost() float64 { return p.weight() * p.Winner.Micros }

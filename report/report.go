@@ -62,6 +62,7 @@ func Write(w io.Writer, s *export.Selection, limit int) error {
 		problems[i] = &problem{Entry: &s.Entries[i]}
 	}
 	tuned := slices.DeleteFunc(slices.Clone(problems), func(p *problem) bool { return p.Winner == nil })
+	shareCalls(s.Ranges, tuned)
 	slices.SortStableFunc(tuned, func(a, b *problem) int { return cmp.Compare(b.cost(), a.cost()) })
 	listed := tuned[:min(limit, len(tuned))]
 	for _, p := range listed {

@@ -76,7 +76,7 @@ func (w *sweep) late() bool { return search.Budget{Deadline: w.deadline}.Late() 
 func (w *sweep) prepare() (err error) {
 	w.record = &db.Range{
 		Range:  heuristics.NewRange(w.Least.Problem, w.Problem.Problem),
-		Device: w.device.Limits().Name, Toolchain: w.device.Toolchain(),
+		Device: w.device.Limits().Name, Toolchain: w.device.Toolchain(), Calls: w.Problem.Calls,
 		Label: w.Problem.Label, Name: w.Problem.Name, Largest: w.Problem.Shape.String(), Ranged: w.Axes().String(),
 	}
 	if w.record.Definition, err = w.Store.Define(w.Problem.Program); err != nil {
