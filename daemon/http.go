@@ -77,7 +77,7 @@ func respond[T any](w http.ResponseWriter, status int, value T) error {
 var jsonType = []string{"application/json"}
 
 func respondWith(w http.ResponseWriter, status int, data []byte) {
-	w.Header()["Content-Type"] = jsonType
+	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(data))}
 	w.WriteHeader(status)
 	_, _ = w.Write(data) // the client has gone
 }

@@ -91,7 +91,7 @@ func ask(b *testing.B, path string, requests [][]byte, n int, gap time.Duration)
 		return nil
 	}
 	defer connection.Close()
-	reader := bufio.NewReader(connection)
+	reader := bufio.NewReaderSize(connection, 16<<10)
 	for i, due := 0, time.Now(); i < n; i++ {
 		if due = due.Add(gap); gap == 0 {
 			due = time.Now()
