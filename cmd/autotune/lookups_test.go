@@ -5,8 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -72,6 +72,7 @@ func BenchmarkLookups(b *testing.B) {
 
 func inParallel(b *testing.B, path string, requests [][]byte, n int, gap time.Duration) []time.Duration {
 	const connections = 4
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2 * connections)) // so that no thread waits for another's turn
 	var took [connections][]time.Duration
 	var clients sync.WaitGroup
 	for i := range connections {
@@ -83,13 +84,14 @@ func inParallel(b *testing.B, path string, requests [][]byte, n int, gap time.Du
 	return slices.Concat(took[:]...)
 }
 
-// ask is a light client, since it shares the cores with the daemon.
+// ask is a light client that blocks its thread, since it shares the cores with the daemon.
 func ask(b *testing.B, path string, requests [][]byte, n int, gap time.Duration) (took []time.Duration) {
-	connection, err := net.Dial("unix", db.SocketPath(path))
-	if err != nil {
+	socket, _ := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0) // or connecting fails
+	if err := syscall.Connect(socket, &syscall.SockaddrUnix{Name: db.SocketPath(path)}); err != nil {
 		b.Error(err)
 		return nil
 	}
+	connection := os.NewFile(uintptr(socket), "socket")
 	defer connection.Close()
 	reader := bufio.NewReaderSize(connection, 16<<10)
 	for i, due := 0, time.Now(); i < n; i++ {

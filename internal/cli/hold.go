@@ -36,6 +36,7 @@ func (a *app) hold(config daemon.Config, port *daemon.Port, f func(*daemon.Daemo
 	}
 	stop := d.Serve(socket, port)
 	defer func() { err = errors.Join(err, stop()) }()
+	debug.SetGCPercent(tuner.GCPercent)
 	return f(d)
 }
 
@@ -51,7 +52,6 @@ func (a *app) holdWithCards(ctx context.Context, options gpu.Options, f func(*da
 	}
 	return a.hold(daemon.Config{Card: devices[0].Limits()}, nil, func(d *daemon.Daemon) error {
 		a.announce(devices[0])
-		debug.SetGCPercent(tuner.GCPercent)
 		return f(d, devices)
 	})
 }
