@@ -23,15 +23,19 @@ var kills = flag.Int("kills", 0, "kill so many times, and hold each loss to a se
 // A run is a `tune` or a daemon, by chance, and carries on from the one before.
 func TestKillsLoseOnlyTheLastMoment(t *testing.T) {
 	t.Parallel()
-	random, workload := rand.New(rand.NewPCG(6, 3)), testkit.Root("examples/workloads/models.csv")
-	tune := []string{"tune", workload, "--device=sim:h100", "--verbose"}
+	random, workload, rows := rand.New(rand.NewPCG(6, 3)), filepath.Join(t.TempDir(), "small.csv"), "op,dtype,shape\n"
+	for i := range 30 { // small, so that trials come quickly
+		rows += fmt.Sprintf("%s,f32,%dx256\n", []string{"sum", "softmax"}[i%2], 4+i)
+	}
+	testkit.Must(t, os.WriteFile(workload, []byte(rows), 0o600))
+	tune := []string{"tune", workload, "--device=sim:h100", "--strategy=random", "--trials=200", "--verbose"}
 	signals := []os.Signal{os.Kill, os.Kill, os.Interrupt, os.Kill, os.Kill, syscall.SIGTERM}
 	var path string
 	var before map[string]bool
 	var worst time.Duration
 	made, lost := 0, 0
 	for run, killed := 0, 0; killed < max(*kills, 4); run++ {
-		if run%25 == 0 {
+		if run%10 == 0 {
 			path, before = newPath(t), nil
 		}
 		var p *process
