@@ -18,6 +18,7 @@ import (
 func BenchmarkQuery(b *testing.B) {
 	dir := b.TempDir()
 	binary, path := filepath.Join(dir, "autotune"), filepath.Join(dir, "large.db")
+	b.Setenv("CGO_ENABLED", "0") // as make builds it
 	testkit.Must(b, exec.Command("go", "build", "-o", binary, ".").Run())
 	testkit.Must(b, exec.Command(binary, "tune", "--db", path, "--device=sim:h100", "--op=sum", "--dtype=f32", "--shape=8", "--trials=1").Run())
 	store, err := db.Open(path)

@@ -62,7 +62,7 @@ var narrowFunctions = map[kir.Op]string{kir.Op(fusion.Maximum): "max", kir.Op(fu
 
 // use notes that the kernel needs a name, in case it is a helper's.
 func (p *printer) use(name string) string {
-	p.helpers |= helperNamed[name]
+	p.helpers |= helperNamed(name)
 	return name
 }
 

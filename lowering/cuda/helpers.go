@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 //go:embed helpers.cuh
@@ -18,7 +19,8 @@ type helper struct {
 // helperSet has a bit for each helper.
 type helperSet uint64
 
-var helpers, helperNamed = readHelpers()
+// helpers is read on first use, which spares a query the time.
+var helpers = sync.OnceValues(readHelpers)
 
 // readHelpers splits helpers.cuh at its blank lines. A definition comes after
 // those that it uses.
@@ -37,10 +39,17 @@ func readHelpers() (all []helper, named map[string]helperSet) {
 }
 
 func (s helperSet) writeTo(b *strings.Builder) {
-	for i, h := range helpers {
+	all, _ := helpers()
+	for i, h := range all {
 		if s&(1<<i) != 0 {
 			b.WriteString(h.text)
 			b.WriteString("\n\n")
 		}
 	}
+}
+
+// helperNamed is a helper, with those that it uses.
+func helperNamed(name string) helperSet {
+	_, named := helpers()
+	return named[name]
 }
