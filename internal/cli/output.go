@@ -79,11 +79,13 @@ func (a *app) writeTo(path string, write func(io.Writer) error) error {
 
 // printTable prints rows of cells in columns.
 func (a *app) printTable(rows [][]string) error {
-	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(w, strings.Join(row, "\t"))
-	}
-	return w.Flush()
+	return a.writeTo("-", func(buffered io.Writer) error {
+		w := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
+		for _, row := range rows {
+			fmt.Fprintln(w, strings.Join(row, "\t"))
+		}
+		return w.Flush()
+	})
 }
 
 // counted is a number of things, such as "1 kernel" or "2 kernels".
