@@ -144,7 +144,7 @@ func (a *answers) refresh(ctx context.Context) {
 			return
 		case q := <-a.aging:
 			began := time.Now()
-			_, _ = a.workOut(q, nil) // a request will meet the error
+			_, _ = a.workOut(q, nil)          // a request will meet the error
 			time.Sleep(9 * time.Since(began)) // it takes a tenth of a core
 		}
 	}
