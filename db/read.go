@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/autotune-dev/autotune/fusion"
 	"github.com/autotune-dev/autotune/heuristics"
@@ -55,14 +56,19 @@ func (s *Store) Trial(e *Entry, number int) (Trial, error) {
 func (s *Store) trials(prefix []byte, expected int) (trials []Trial, err error) {
 	trials = slices.Grow(trials, expected)
 	err = s.view(func(tx transaction) error {
-		toolchains, err := tx.toolchains()
-		if err != nil {
-			return err
-		}
-		return tx.scan(trialsBucket, prefix, func(key, data []byte) error {
+		toolchains := *cmp.Or(s.toolchains.Load(), new(map[uint64]string))
+		return tx.scan(trialsBucket, prefix, func(key, data []byte) (err error) {
 			trials = append(trials, Trial{Number: int(binary.BigEndian.Uint32(key[len(key)-4:]))})
-			trials[len(trials)-1].decode(data, toolchains)
-			return nil
+			t := &trials[len(trials)-1]
+			if t.decode(data, toolchains); !strings.HasPrefix(t.Toolchain, unknownToolchain) {
+				return nil
+			}
+			if toolchains, err = tx.toolchains(); err == nil {
+				s.toolchains.Store(new(toolchains))
+				*t = Trial{Number: t.Number}
+				t.decode(data, toolchains)
+			}
+			return err
 		})
 	})
 	return trials, err

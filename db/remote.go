@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
+	"encoding/binary"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // A reader whose file is locked asks the writer for pages of records, and does
@@ -59,13 +62,41 @@ func (s *Store) page(q pageQuery) (records []record, err error) {
 // ServeRecords answers the readers of a database. It is for its socket alone.
 func (s *Store) ServeRecords(w http.ResponseWriter, r *http.Request) {
 	var q pageQuery
-	if err := gob.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&q); err != nil || !slices.Contains(buckets, q.Bucket) {
+	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, 1<<20), &q); err != nil || !slices.Contains(buckets, q.Bucket) {
 		http.Error(w, "that is no query for records", http.StatusBadRequest)
 	} else if records, err := s.page(q); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	} else {
-		_ = gob.NewEncoder(w).Encode(records) // the reader sees that it failed
+		data := pack(records)
+		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+		_, _ = w.Write(data) // the reader sees that it failed
 	}
+}
+
+// pack puts each key and value after its length. To set up gob for each page would
+// take longer than the rest of a request.
+func pack(records []record) (data []byte) {
+	for _, r := range records {
+		data = append(binary.AppendUvarint(data, uint64(len(r.Key))), r.Key...)
+		data = append(binary.AppendUvarint(data, uint64(len(r.Sealed))), r.Sealed...)
+	}
+	return data
+}
+
+func unpack(data []byte) (records []record, err error) {
+	next := func() (field []byte) {
+		length, n := binary.Uvarint(data)
+		if n <= 0 || length > uint64(len(data)-n) {
+			err = errors.New("the writer's answer is not a page of records: is it another release of autotune?")
+			return nil
+		}
+		field, data = slices.Clip(data[n:n+int(length)]), data[n+int(length):]
+		return field
+	}
+	for len(data) > 0 && err == nil {
+		records = append(records, record{next(), next()})
+	}
+	return records, err
 }
 
 // remote is read through the socket.
@@ -73,19 +104,24 @@ type remote struct {
 	path   string
 	client *http.Client
 
+	// ended is set once there is a successor.
+	ended atomic.Bool
 	mutex sync.Mutex
 	// successor is the database as it was found after that process ended.
 	successor *Store
 }
 
 func (r *remote) page(q pageQuery) ([]record, error) {
+	var err error
+	if !r.ended.Load() {
+		var records []record
+		if records, err = r.fetch(q); err == nil || errors.Is(err, ErrUnusable) || errors.Is(err, ErrInUse) {
+			return records, err
+		}
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.successor == nil {
-		records, err := r.fetch(q)
-		if err == nil || errors.Is(err, ErrUnusable) || errors.Is(err, ErrInUse) {
-			return records, err
-		}
 		if r.successor, _ = OpenReadOnly(r.path); r.successor == nil {
 			return nil, err
 		}
@@ -94,25 +130,27 @@ func (r *remote) page(q pageQuery) ([]record, error) {
 			defer next.close() //nolint:errcheck // it has no file
 			return next.fetch(q)
 		}
+		r.ended.Store(true)
 	}
 	return r.successor.page(q)
 }
 
 func (r *remote) fetch(q pageQuery) (records []record, err error) {
-	var body bytes.Buffer
-	_ = gob.NewEncoder(&body).Encode(q) // into memory
+	body, _ := json.Marshal(q) // it is bytes and numbers
 	ctx, cancel := context.WithTimeoutCause(context.Background(), Patience, fmt.Errorf("%s is %w, which does not answer: is it stopped?", r.path, ErrInUse))
 	defer cancel()
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, Origin+RecordsPath, &body) // the address is valid
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, Origin+RecordsPath, bytes.NewReader(body)) // the address is valid
 	response, err := r.client.Do(request)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
-		return records, gob.NewDecoder(response.Body).Decode(&records)
+	message, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	} else if response.StatusCode == http.StatusOK {
+		return unpack(message)
 	}
-	message, _ := io.ReadAll(response.Body)
 	if _, why, damaged := strings.Cut(string(message), ErrUnusable.Error()); damaged {
 		return nil, fmt.Errorf("%s is %w%s", r.path, ErrUnusable, why)
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -59,7 +60,9 @@ type Store struct {
 	file   *os.File
 	socket string // that it listens at
 
-	versions versions
+	// toolchains has the names by their numbers, as last read. A number keeps its name.
+	toolchains atomic.Pointer[map[uint64]string]
+	versions   versions
 	// sound has the winnerID of each that was found to hold, since to find out takes a lowering.
 	sound sync.Map
 }

@@ -68,6 +68,8 @@ func (t *Trial) encode(toolchain uint64) []byte {
 	return append(data, t.Reason[:min(len(t.Reason), maxReason)]...)
 }
 
+const unknownToolchain = "unknown toolchain "
+
 // decode reads a record that has passed its checksum.
 func (t *Trial) decode(data []byte, toolchains map[uint64]string) {
 	next := func() uint64 {
@@ -81,7 +83,7 @@ func (t *Trial) decode(data []byte, toolchains map[uint64]string) {
 	binary.BigEndian.PutUint64(t.Kernel[:], next())
 	toolchain := next()
 	if t.Toolchain = toolchains[toolchain]; t.Toolchain == "" { // the file is damaged
-		t.Toolchain = fmt.Sprint("unknown toolchain ", toolchain)
+		t.Toolchain = fmt.Sprint(unknownToolchain, toolchain)
 	}
 	t.When = time.Unix(int64(next()), 0).UTC()
 	t.Status, t.Disturbed = measure.Status(next()), next()&1 != 0
