@@ -19,6 +19,7 @@ import (
 	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/heuristics"
 	"github.com/autotune-dev/autotune/scheduler"
+	"github.com/autotune-dev/autotune/workload"
 )
 
 func (a *app) queryCommand() *cobra.Command {
@@ -35,16 +36,9 @@ func (a *app) queryCommand() *cobra.Command {
 			if detail.Top < 1 {
 				return badFlag("top", errors.New("it must be 1 or more"))
 			}
-			program, s, err := a.resolve(cmd.Context(), &problem)
+			result, err := a.query(cmd.Context(), &problem, detail)
 			if err != nil {
 				return err
-			}
-			result, err := a.lookUp(program, s.Device, detail)
-			if err != nil {
-				return err
-			}
-			if result.Wanting() && db.Shared(a.dbPath) {
-				a.want(cmd.Context(), program, s.Device)
 			}
 			if a.json {
 				return printJSON(a.stdout, result)
@@ -63,15 +57,33 @@ func (a *app) lookUp(program *script.Program, device scheduler.Device, detail an
 	return r, err
 }
 
-// want has the daemon count a problem that is not tuned.
-func (a *app) want(ctx context.Context, program *script.Program, device scheduler.Device) {
-	q := daemon.Query{Device: device.Name, Sources: script.Sources{}}
-	if q.Spec = program.Portable(q.Sources); a.device == answer.Auto {
-		q.Device = answer.Auto
+// query asks the process that has the database, if one does: that is quicker than
+// fetching its records, and a problem that is not tuned gets counted.
+func (a *app) query(ctx context.Context, p *problemFlags, detail answer.Detail) (r answer.Result, err error) {
+	program, err := workload.Load(p.Spec)
+	if err != nil {
+		return r, err
 	}
-	if _, err := daemon.NewClient(a.dbPath).Query(ctx, q); err != nil {
-		a.log.Debug().Err(err).Msg("the query was not counted")
+	q := daemon.Query{Detail: detail, Device: a.device, Sources: script.Sources{}}
+	q.Spec = program.Portable(q.Sources)
+	var device scheduler.Device
+	shared := db.Shared(a.dbPath)
+	if a.namesCards() || !shared {
+		if device, err = a.describeDevice(ctx); err != nil {
+			return r, err
+		}
+		q.Device = device.Name
 	}
+	if shared {
+		if r, err = daemon.NewClient(a.dbPath).Query(ctx, q); err == nil || errors.Is(err, daemon.ErrGone) && db.Shared(a.dbPath) {
+			return r, err
+		}
+		// It has just ended, or has refused in the API's terms.
+		if device, err = a.describeDevice(ctx); err != nil {
+			return r, err
+		}
+	}
+	return a.lookUp(program, device, detail)
 }
 
 func (a *app) printAnswer(r answer.Result) error {
