@@ -1,13 +1,11 @@
 package answer
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/autotune-dev/autotune/db"
-	"github.com/autotune-dev/autotune/fusion/script"
 	"github.com/autotune-dev/autotune/scheduler"
 )
 
@@ -55,9 +53,4 @@ func quotedNames(devices []scheduler.Device) string {
 		names = append(names, strconv.Quote(d.Name))
 	}
 	return strings.Join(names, ", ")
-}
-
-// Bad blames a part of a request, by the name of its flag.
-func Bad(field script.Field, format string, args ...any) error {
-	return &script.FieldError{Field: field, Err: fmt.Errorf(format, args...)}
 }

@@ -18,7 +18,7 @@ import (
 
 // The largest bodies, in bytes, and the longest wait for a job.
 const (
-	MaxOrder, maxQuery = 64 << 20, 4 << 20
+	maxOrder, maxQuery = 64 << 20, 4 << 20
 	maxWait            = 30 * time.Second
 )
 
@@ -95,7 +95,7 @@ func (d *Daemon) wishes() (wishes []Wish) {
 
 func (d *Daemon) postJob(w http.ResponseWriter, r *http.Request) error {
 	order := Order{Settings: Defaults}
-	body, err := readBody(w, r, MaxOrder)
+	body, err := readBody(w, r, maxOrder)
 	if err != nil {
 		return err
 	}

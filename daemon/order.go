@@ -70,10 +70,8 @@ func (s Settings) Check() error {
 		return answer.Bad("kernel-timeout", positive)
 	case s.Cache != Cold && s.Cache != Warm:
 		return answer.Bad("cache", "%q is neither cold nor warm", s.Cache)
-	case !(0 <= s.MinGain && s.MinGain < 1):
-		return answer.Bad("min-gain", "it is a fraction from 0 to under 1, such as 0.01")
 	}
-	return nil
+	return answer.CheckFraction("min-gain", s.MinGain)
 }
 
 // Options is the settings' part in opening a card.

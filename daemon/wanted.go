@@ -46,8 +46,6 @@ func (w *wish) bytes() (n int) {
 // wanted counts in memory, so that a lookup never waits for the disk.
 type wanted struct {
 	store *db.Store
-	// saving orders the writes.
-	saving sync.Mutex
 
 	mutex   sync.Mutex
 	wishes  map[fusion.Hash]*wish
@@ -107,10 +105,8 @@ func (w *wanted) forget(key fusion.Hash) {
 	w.changed[key] = true
 }
 
-// save drops what is beyond the limits, and stores what has changed.
+// save drops what is beyond the limits, and stores what has changed. Calls must not overlap.
 func (w *wanted) save() error {
-	w.saving.Lock()
-	defer w.saving.Unlock()
 	w.mutex.Lock()
 	changed := w.changed
 	w.changed = map[fusion.Hash]bool{}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autotune-dev/autotune/answer"
 	"github.com/autotune-dev/autotune/search"
 	"github.com/autotune-dev/autotune/search/replay"
 )
@@ -64,14 +65,7 @@ func (f *replayFlags) validate() (err error) {
 	case f.Ahead < 0 || f.Ahead > maxAhead:
 		return badFlag("ahead", fmt.Errorf("it must be from 0 to %d", maxAhead))
 	}
-	return cmp.Or(checkFraction("noise", f.Noise), checkFraction("min-gain", f.MinGain))
-}
-
-func checkFraction(flag string, value float64) error {
-	if 0 <= value && value < 1 {
-		return nil
-	}
-	return badFlag(flag, errors.New("it is a fraction from 0 to under 1, such as 0.01"))
+	return cmp.Or(answer.CheckFraction("noise", f.Noise), answer.CheckFraction("min-gain", f.MinGain))
 }
 
 func (f *replayFlags) read(path string) (*replay.Recording, search.Space, error) {
